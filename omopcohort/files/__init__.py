@@ -1,0 +1,1 @@
+"""Users' tables in, spreadsheets out, and writes that are whole or absent."""

@@ -1,0 +1,71 @@
+"""Tables written for people, who will open them in a spreadsheet."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from omopcohort.errors import UsageError
+from omopcohort.files.whole import whole_file
+
+EXCEL_ROWS = 1_048_575
+
+
+def write_table(frame: pd.DataFrame, target: Path) -> None:
+    """Write Excel, CSV or Parquet, as the file's ending says."""
+    match target.suffix.lower():
+        case ".xlsx":
+            write_excel(frame, target)
+        case ".csv":
+            with whole_file(target) as staged:
+                _inert(frame).to_csv(staged, index=False)
+        case ".parquet":
+            with whole_file(target) as staged:
+                frame.to_parquet(staged, index=False)
+        case _:
+            raise UsageError(f"Cannot write {target}: the name must end in .xlsx, .csv or .parquet.")
+
+
+def write_excel(
+    frame: pd.DataFrame, target: Path, choices: Mapping[str, Sequence[str]] | None = None
+) -> None:
+    """Ids are stored as text, which Excel cannot round. `choices` gives columns a drop-down."""
+    from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    if len(frame) > EXCEL_ROWS:
+        raise UsageError(f"Cannot write {target}: Excel holds {EXCEL_ROWS:,} rows at most.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    for number, name in enumerate(frame, 1):
+        letter = get_column_letter(number)
+        sheet.column_dimensions[letter].width = 22
+        if choices and name in choices:
+            drop_down = DataValidation("list", f'"{",".join(choices[name])}"', allow_blank=True)
+            drop_down.add(f"{letter}2:{letter}{len(frame) + 1}")
+            sheet.data_validations.append(drop_down)
+    frame = frame.astype({name: str for name in frame if name.endswith("_id")})
+    for row in (frame.columns, *frame.itertuples(index=False)):
+        sheet.append([_cell(sheet, value) for value in row])
+    with whole_file(target) as staged:
+        book.save(staged)
+
+
+def _cell(sheet: Any, value: Any) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if not isinstance(value, str):
+        value = None if pd.isna(value) else value
+        return value.date() if isinstance(value, pd.Timestamp) else value
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+    cell.data_type, cell.number_format = "s", "@"
+    return cell
+
+
+def _inert(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    return frame.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)

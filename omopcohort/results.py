@@ -1,0 +1,104 @@
+"""What every result shares: a table, a printed summary, and an account of who was dropped."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+PREVIEW_ROWS = 20
+
+
+class Result(ABC):
+    """An immutable answer."""
+
+    @abstractmethod
+    def to_frame(self) -> pd.DataFrame:
+        """The result as a table, which is the caller's to change."""
+
+    @abstractmethod
+    def headline(self) -> str:
+        """The result in one line."""
+
+    def _preview(self) -> pd.DataFrame:
+        """What is printed under the headline. It may reach a log, so it holds no patient's row."""
+        return self.to_frame()
+
+    def __repr__(self) -> str:
+        table = self._preview().to_string(
+            index=False, max_rows=PREVIEW_ROWS, float_format="{:.4g}".format
+        )
+        return f"{self.headline()}\n{table}"
+
+    def _repr_html_(self) -> str:
+        table = self._preview().to_html(
+            index=False, max_rows=PREVIEW_ROWS, float_format="{:.4g}".format
+        )
+        return f"<p>{escape(self.headline())}</p>{table}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of an attrition table."""
+
+    reason: str
+    excluded: int
+    remaining: int
+
+
+@dataclass(frozen=True, repr=False)
+class Attrition(Result):
+    """How many there were at the start, and how many each rule removed."""
+
+    steps: tuple[Step, ...]
+
+    @classmethod
+    def start(cls, population: str, count: int) -> "Attrition":
+        return cls((Step(population, 0, count),))
+
+    @property
+    def remaining(self) -> int:
+        return self.steps[-1].remaining
+
+    def drop(self, reason: str, excluded: int | NDArray[np.bool_]) -> "Attrition":
+        """Add a step. `excluded` is a count, or a mask of those not already dropped."""
+        count = int(np.sum(excluded))
+        return Attrition((*self.steps, Step(reason, count, self.remaining - count)))
+
+    def losses(self) -> str:
+        """The steps that removed anyone, as a phrase for a message."""
+        lost = [f"{step.reason.lower()}: {step.excluded:,}" for step in self.steps if step.excluded]
+        return "; ".join([f"{self.steps[0].reason.lower()}: {self.steps[0].remaining:,}", *lost])
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame([vars(step) for step in self.steps])
+
+    def headline(self) -> str:
+        return f"{self.remaining:,} of {self.steps[0].remaining:,} remain"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PatientTable(Result):
+    """A result with a row for each person. It prints its attrition, never its rows."""
+
+    _frame: pd.DataFrame
+    attrition: Attrition
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._frame.copy()
+
+    def _preview(self) -> pd.DataFrame:
+        return self.attrition.to_frame()
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """Let a result stand wherever a data frame is expected."""
+    if isinstance(table, Result):
+        return table.to_frame()
+    return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)

@@ -1,0 +1,78 @@
+"""The base of every settings model. Keyword arguments, study files and commands all fill these."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from omopcohort.errors import UsageError, suggest
+
+LONGEST_SPAN_DAYS = 100_000
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a whole number, not true or false")
+    return value
+
+
+def _one_or_many(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return [value] if isinstance(value, str | int) else value
+
+
+Whole = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=-(2**63), lt=2**63)]
+Days = Annotated[Whole, Field(ge=0, le=LONGEST_SPAN_DAYS)]
+Seed = Annotated[Whole, Field(ge=0)]
+OneOrMany = BeforeValidator(_one_or_many)
+Names = Annotated[tuple[str, ...], OneOrMany]
+
+
+class Settings(BaseModel):
+    """Frozen, validated settings that refuse unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        """Validate, and report every mistake in one `UsageError`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UsageError("\n".join(cls.explain(error))) from None
+
+    @classmethod
+    def explain(cls, error: ValidationError, prefix: str = "") -> list[str]:
+        """One line for each mistake, opening with its key."""
+        details = error.errors()
+        inside = {detail["loc"][:-1] for detail in details}
+        return [
+            f"{_key(prefix, detail)}: {cls._advice(detail)}".removeprefix(": ")
+            for detail in details
+            # A list whose items are all wrong is also reported as too short.
+            if not (detail["type"] == "too_short" and detail["loc"] in inside)
+        ]
+
+    @classmethod
+    def _advice(cls, detail: ErrorDetails) -> str:
+        match detail["type"]:
+            case "extra_forbidden":
+                return f"unknown key. {suggest(detail['loc'][-1], cls.model_fields)}"
+            case "missing":
+                return "is required."
+            case "tuple_type":
+                return "should be a list."
+            case "too_short":
+                return "should not be empty."
+            case "literal_error":
+                choices = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
+                wrong = detail["input"]
+                return f"'{wrong}' is not known. {suggest(wrong, choices.split(', '))}"
+        advice = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        return f"{advice.rstrip('.')}."
+
+
+def _key(prefix: str, detail: ErrorDetails) -> str:
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in detail["loc"])
+    return (prefix + "".join(parts)).lstrip(".")
