@@ -1,0 +1,3 @@
+-- A time stamp must give the same day wherever the analysis runs.
+SET GLOBAL TimeZone = 'UTC';
+SET enable_progress_bar = false

@@ -1,0 +1,2 @@
+-- Text that is stored as another type.
+CAST({column} AS TEXT)

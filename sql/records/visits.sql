@@ -1,0 +1,8 @@
+-- One row per visit. One with no end, or an end before its start, lasts a day.
+SELECT r.person_id, r.visit_concept_id AS concept_id,
+  DATEDIFF(day, @epoch, r.visit_start_date) AS record_day,
+  DATEDIFF(
+    day, @epoch,
+    CASE WHEN r.visit_end_date > r.visit_start_date THEN r.visit_end_date ELSE r.visit_start_date END
+  ) AS end_day
+FROM @cdm.visit_occurrence r
