@@ -1,3 +1,65 @@
-"""Patient rankings, Cox and logistic models, and chart-review lists from an OMOP CDM."""
+"""Patient rankings, Cox and logistic models, and chart-review lists from an OMOP CDM.
+
+Each name is loaded when it is first used, so that importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "ChartReview": "review.chart_review",
+    "ConceptSet": "extract.concepts",
+    "DataError": "errors",
+    "LockedError": "errors",
+    "OmopcohortError": "errors",
+    "SourceError": "errors",
+    "UsageError": "errors",
+    "build_cohort": "extract.cohorts",
+    "compare_models": "association.comparison",
+    "connect": "cdm.connection",
+    "extract_features": "extract.features",
+    "extract_people": "extract.covariates",
+    "extract_survival": "extract.survival",
+    "fit_cox": "association.fits",
+    "fit_logistic": "association.fits",
+    "load_candidates": "similarity.candidates",
+    "plot": "report.plots",
+    "rank_similar": "similarity.ranking",
+    "run_study": "study.run",
+    "synthesize": "synthetic.generator",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from omopcohort.association.comparison import compare_models as compare_models
+    from omopcohort.association.fits import fit_cox as fit_cox
+    from omopcohort.association.fits import fit_logistic as fit_logistic
+    from omopcohort.cdm.connection import connect as connect
+    from omopcohort.errors import DataError as DataError
+    from omopcohort.errors import LockedError as LockedError
+    from omopcohort.errors import OmopcohortError as OmopcohortError
+    from omopcohort.errors import SourceError as SourceError
+    from omopcohort.errors import UsageError as UsageError
+    from omopcohort.extract.cohorts import build_cohort as build_cohort
+    from omopcohort.extract.concepts import ConceptSet as ConceptSet
+    from omopcohort.extract.covariates import extract_people as extract_people
+    from omopcohort.extract.features import extract_features as extract_features
+    from omopcohort.extract.survival import extract_survival as extract_survival
+    from omopcohort.report.plots import plot as plot
+    from omopcohort.review.chart_review import ChartReview as ChartReview
+    from omopcohort.similarity.candidates import load_candidates as load_candidates
+    from omopcohort.similarity.ranking import rank_similar as rank_similar
+    from omopcohort.study.run import run_study as run_study
+    from omopcohort.synthetic.generator import synthesize as synthesize
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'omopcohort' has no attribute '{name}'")
+    return getattr(import_module(f"omopcohort.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -66,6 +66,8 @@ class Attrition(Result):
     def drop(self, reason: str, excluded: int | NDArray[np.bool_]) -> "Attrition":
         """Add a step. `excluded` is a count, or a mask of those not already dropped."""
         count = int(np.sum(excluded))
+        if not count and any(step.reason == reason for step in self.steps):
+            return self
         return Attrition((*self.steps, Step(reason, count, self.remaining - count)))
 
     def losses(self) -> str:

@@ -1,0 +1,1 @@
+"""Cohorts, feature tables and survival tables, built on the cleaned relations."""

@@ -1,0 +1,122 @@
+"""The cleaned people and their periods, and the rows that a table is built on."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from omopcohort.cdm.connection import Cdm, Columns
+from omopcohort.errors import DataError, counted
+from omopcohort.extract.days import DAYS_PER_YEAR, UNBOUNDED, day_of
+from omopcohort.results import Attrition
+
+SEXES = {8532: "female", 8507: "male"}
+EXCLUSIONS = {
+    "no_birth_year": "No year of birth",
+    "born_after_observation": "Born after their last observed day",
+}
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """The rows of a table in the making: people or cohort entries, and who has been dropped."""
+
+    rows: pd.DataFrame
+    attrition: Attrition
+
+    def drop(self, reason: str, excluded: Any) -> "Anchors":
+        mask = np.asarray(excluded, bool)
+        return Anchors(self.rows[~mask].reset_index(drop=True), self.attrition.drop(reason, mask))
+
+    def assign(self, **columns: Any) -> "Anchors":
+        return Anchors(self.rows.assign(**columns), self.attrition)
+
+    def __getitem__(self, column: str) -> NDArray[np.int64]:
+        return np.asarray(self.rows[column], np.int64)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def sex(self) -> pd.Series:
+        return self.rows["gender_concept_id"].map(SEXES).fillna("unknown").astype(str)
+
+    def age(self) -> NDArray[np.float64]:
+        """In years, on the index day."""
+        return (self["index_day"] - self["birth_day"]) / DAYS_PER_YEAR
+
+    def sent(self) -> Columns:
+        """The `@input.anchors` of the templates."""
+        columns = {name: self[name] for name in ("person_id", "birth_day", "index_day")}
+        return {"row_id": np.arange(len(self)), **columns}
+
+
+@dataclass(frozen=True)
+class Population:
+    """Everyone in the person table, as the templates in `sql/clean/` leave them."""
+
+    cdm: Cdm
+    people: pd.DataFrame
+    """Sorted by id. `death_day` is `UNBOUNDED` for the living."""
+    periods: pd.DataFrame
+    """person_id, start_day, end_day; sorted."""
+
+    @classmethod
+    def read(cls, cdm: Cdm, *, by_visits: bool = False, gap_days: int = 0) -> "Population":
+        by_visits = by_visits or not cdm.has_periods()
+        rows = cdm.query("population", by_visits=by_visits, gap_days=gap_days)
+        rows = rows.sort_values(["person_id", "start_day"])
+        people = rows.drop_duplicates("person_id").drop(columns=["start_day", "end_day"])
+        if conflicts := int(people["exclusion"].isin(["conflicting_rows"]).sum()):
+            raise DataError(
+                f"The person table has rows that disagree for {counted(conflicts, 'person_id')}. "
+                "Each person needs one sex, date of birth, race and ethnicity."
+            )
+        people = people.fillna({"death_day": UNBOUNDED}).reset_index(drop=True)
+        periods = rows[["person_id", "start_day", "end_day"]].dropna().astype(np.int64)
+        return cls(cdm, people, periods.reset_index(drop=True))
+
+    def everyone(self) -> Anchors:
+        return _usable(Anchors(self.people, Attrition.start("People in the CDM", len(self.people))))
+
+    def members(self, listed: Anchors) -> Anchors:
+        """The listed rows whose people can be used, with those people's demographics."""
+        unknown = ~listed.rows["person_id"].isin(self.people["person_id"])
+        known = listed.drop("Not in the person table", unknown)
+        return _usable(Anchors(known.rows.merge(self.people, on="person_id"), known.attrition))
+
+    def index_day(self, index_date: date | None) -> int:
+        """A date's day, or by default the day after the data ends."""
+        if index_date is not None:
+            return day_of(index_date)
+        if self.periods.empty:
+            days = [*self.cdm.query("last_record")["last_day"], self.people["birth_day"].max()]
+            return int(max((day for day in days if pd.notna(day)), default=0)) + 1
+        # Open periods are often given an end in 2099. If dates are shifted, starts are too.
+        today = day_of(date.today())
+        is_shifted = self.periods["start_day"].median() > today
+        return (self.last_day if is_shifted else min(self.last_day, today)) + 1
+
+    @property
+    def last_day(self) -> int:
+        """The end of the data: the last day on which anyone was observed."""
+        return int(np.max(self.periods["end_day"].to_numpy(), initial=-UNBOUNDED))
+
+    def latest_period(self, person_ids: Any, days: Any) -> tuple[NDArray[np.int64], ...]:
+        """The start and end of each person's last period to start on or before their day.
+
+        Where there is none, both are -UNBOUNDED.
+        """
+        asked = pd.DataFrame({"person_id": np.asarray(person_ids, np.int64), "day": days})
+        periods = asked.reset_index(names="row").merge(self.periods, on="person_id")
+        started = periods[periods["start_day"] <= periods["day"]]
+        latest = started.groupby("row")[["start_day", "end_day"]].max()
+        return tuple(latest.reindex(asked.index, fill_value=-UNBOUNDED).to_numpy(np.int64).T)
+
+
+def _usable(anchors: Anchors) -> Anchors:
+    for code, reason in EXCLUSIONS.items():
+        anchors = anchors.drop(reason, anchors.rows["exclusion"].isin([code]))
+    return anchors
