@@ -1,0 +1,1 @@
+"""Is this exposure tied to this disease? Cox and logistic models."""

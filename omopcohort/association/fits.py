@@ -1,0 +1,96 @@
+"""One Cox or logistic model."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from omopcohort.association.sample import SurvivalSample, check_usable
+from omopcohort.errors import DataError
+from omopcohort.models.coefficients import INTERCEPT, OK, Fit, coefficient_table, uncentred
+from omopcohort.models.design import Design, complete_rows, flags
+from omopcohort.results import Attrition, as_frame
+from omopcohort.settings import Names, Settings
+from omopcohort.stats import logistic
+
+Ties = Literal["efron", "breslow"]
+
+
+class CoxSettings(Settings):
+    covariates: Annotated[Names, Field(min_length=1)]
+    ties: Ties = "efron"
+
+
+class LogisticSettings(Settings):
+    covariates: Names
+
+
+def fit_cox(
+    frame: Any,
+    covariates: Sequence[str],
+    entry: str | None = "entry",
+    exit: str = "exit",
+    event: str = "event",
+    ties: str = "efron",
+) -> Fit:
+    """Fit a Cox model in which each row is at risk on (entry, exit].
+
+    Text and category covariates get a term for each level but the first. Rows with a missing
+    value, or with no time at risk, are left out and counted in `attrition`. Give `entry=None` if
+    everyone is at risk from the start.
+    """
+    settings = CoxSettings.of(covariates=covariates, ties=ties)
+    sample = SurvivalSample.of(frame, entry, exit, event, settings.covariates)
+    return _estimable(cox_fit(sample, Design.of(sample.frame, settings.covariates), settings.ties))
+
+
+def fit_logistic(frame: Any, covariates: Sequence[str], outcome: str = "event") -> Fit:
+    """Fit a logistic model. Covariates and missing values are treated as in `fit_cox`."""
+    covariates = LogisticSettings.of(covariates=covariates).covariates
+    rows, attrition = complete_rows(as_frame(frame), [outcome, *covariates])
+    events = flags(rows, outcome)
+    check_usable(events, outcome, attrition)
+    if events.all():
+        raise DataError(f"There are no non-events: '{outcome}' is 1 in all {len(rows):,} rows.")
+    return _estimable(logistic_fit(events, Design.of(rows, covariates), attrition))
+
+
+def cox_fit(sample: SurvivalSample, design: Design, ties: Ties) -> Fit:
+    # Loading the compiler takes longer than a small logistic fit.
+    from omopcohort.stats import cox
+
+    best = cox.fit(design.matrix, sample.entry, sample.exit, sample.event, efron=ties == "efron")
+    return Fit(
+        coefficient_table(design.terms, best),
+        f"Cox model, {ties.capitalize()} ties",
+        "Hazard ratio",
+        len(sample.event),
+        int(sample.event.sum()),
+        best.log_likelihood,
+        sample.attrition,
+    )
+
+
+def logistic_fit(events: NDArray[np.bool_], design: Design, attrition: Attrition) -> Fit:
+    best = logistic.fit(design.with_intercept(), events.astype(np.float64))
+    return Fit(
+        coefficient_table([INTERCEPT, *design.terms], uncentred(best, design.centre)),
+        "Logistic model",
+        "Odds ratio",
+        len(events),
+        int(events.sum()),
+        best.log_likelihood,
+        attrition,
+    )
+
+
+def _estimable(fit: Fit) -> Fit:
+    if not (fit.to_frame()["status"] == OK).any():
+        raise DataError(
+            f"The model has no finite estimate from its {fit.events:,} events. Either the "
+            "covariates separate the events from the rest, or they do not vary among those at "
+            "risk together."
+        )
+    return fit

@@ -1,0 +1,1 @@
+"""Covariate coding and coefficient tables, which every model shares."""

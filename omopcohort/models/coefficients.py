@@ -1,0 +1,64 @@
+"""A fitted model's table of coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from omopcohort.results import Attrition, Result
+from omopcohort.stats.newton import Floats, Maximum
+
+INTERCEPT = "intercept"
+OK, INFINITE, NOT_CONVERGED = "ok", "infinite", "not converged"
+_HALF_WIDTH = float(ndtri(0.975))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Result):
+    """term, coef, se, lower, upper, p, status. The 95% limits are on the scale of `coef`."""
+
+    _frame: pd.DataFrame
+    description: str
+    measure: str
+    """What exp(coef) is."""
+    rows: int
+    events: int
+    log_likelihood: float | None
+    attrition: Attrition
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._frame.copy()
+
+    def headline(self) -> str:
+        lost = f" ({self.attrition.losses()})" if len(self.attrition.steps) > 1 else ""
+        return f"{self.description}: {self.rows:,} rows, {self.events:,} events{lost}"
+
+
+def coefficient_table(terms: Sequence[str], maximum: Maximum) -> pd.DataFrame:
+    """Wald intervals and tests. A term with no finite estimate has a status and no numbers."""
+    status = np.where(maximum.infinite, INFINITE, OK)
+    # With no finite term left, the outcome is wholly separated and no one term is to blame.
+    if not maximum.converged or (len(terms) > 1 and maximum.infinite.all()):
+        status = np.full(len(terms), NOT_CONVERGED)
+    coef = np.where(status == OK, maximum.coefficients, np.nan)
+    se = np.sqrt(np.where(status == OK, np.diag(maximum.covariance), np.nan))
+    return pd.DataFrame(
+        {
+            "term": terms,
+            "coef": coef,
+            "se": se,
+            "lower": coef - _HALF_WIDTH * se,
+            "upper": coef + _HALF_WIDTH * se,
+            "p": 2 * ndtr(-np.abs(coef / se)),
+            "status": status,
+        }
+    )
+
+
+def uncentred(maximum: Maximum, centre: Floats) -> Maximum:
+    """Move a logistic fit's intercept from the covariates' means to their zeros."""
+    change = np.eye(len(centre) + 1)
+    change[0, 1:] = -centre
+    return maximum.transformed(change)

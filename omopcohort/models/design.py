@@ -1,0 +1,151 @@
+"""From a user's columns to a model's matrix."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api import types
+
+from omopcohort.errors import DataError, UsageError, counted, listing, suggest
+from omopcohort.files.tables import read_table
+from omopcohort.results import Attrition
+from omopcohort.stats.collinearity import redundant_columns
+from omopcohort.stats.newton import Floats
+
+MOST_LEVELS = 500
+MOST_TERMS = 2000
+BLOCK_ROWS = 8192
+SAMPLED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Design:
+    """Centred columns, which keep the solvers well conditioned."""
+
+    matrix: Floats
+    centre: Floats
+    terms: tuple[str, ...]
+    sources: tuple[str, ...]
+    """The covariate that each term comes from."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, covariates: Sequence[str]) -> "Design":
+        """Code the covariates, and refuse any that is constant or collinear."""
+        coded = {name: _code(name, frame[name]) for name in covariates}
+        sources = tuple(name for name, terms in coded.items() for _ in terms)
+        if len(sources) > MOST_TERMS:
+            raise DataError(f"The model has {len(sources):,} terms. The limit is {MOST_TERMS:,}.")
+        columns = [values for terms in coded.values() for values in terms.values()]
+        names = tuple(term for terms in coded.values() for term in terms)
+        design = cls(*_centred(columns, len(frame)), names, sources)
+        for column, partners in _redundant(design.matrix).items():
+            others = listing([f"'{names[partner]}'" for partner in partners])
+            raise DataError(
+                f"Covariates are collinear: '{names[column]}' is determined by {others}. "
+                "Leave one of them out."
+            )
+        return design
+
+    def extended(self, extra: Mapping[str, Floats]) -> "Design":
+        """Add terms of our own, leaving out any that is constant or repeats the others."""
+        extra = {name: values for name, values in extra.items() if np.ptp(values) > 0}
+        added, added_centre = _centred(list(extra.values()), len(self.matrix))
+        matrix, centre = np.hstack([self.matrix, added]), np.append(self.centre, added_centre)
+        redundant = _redundant(matrix)
+        kept = [column for column in range(len(centre)) if column not in redundant]
+        terms, sources = (*self.terms, *extra), (*self.sources, *extra)
+        return Design(
+            matrix[:, kept],
+            centre[kept],
+            tuple(terms[column] for column in kept),
+            tuple(sources[column] for column in kept),
+        )
+
+    def with_intercept(self) -> Floats:
+        return np.column_stack([np.ones(len(self.matrix)), self.matrix])
+
+
+def complete_rows(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataFrame, Attrition]:
+    """The named columns, in the rows that have them all."""
+    for name in columns:
+        if name not in frame:
+            raise UsageError(f"The table has no column '{name}'. {suggest(name, frame.columns)}")
+        if list(frame.columns).count(name) > 1:
+            raise DataError(f"The table has more than one column named '{name}'.")
+        if columns.count(name) > 1:
+            raise UsageError(f"Column '{name}' is used twice in the model.")
+    rows, attrition = frame[list(columns)], Attrition.start("Rows given", len(frame))
+    for name in columns:
+        missing = rows[name].isna()
+        if not types.is_numeric_dtype(rows[name]):
+            missing |= rows[name].isin(["", " "])
+        if missing.any():
+            rows, attrition = rows[~missing], attrition.drop(f"No {name}", missing.to_numpy())
+    return rows, attrition
+
+
+def flags(frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
+    """A column of 0 and 1, or of yes and no."""
+    values = frame[name]
+    if not types.is_numeric_dtype(values):
+        return np.asarray(read_table(frame[[name]], [name]).read(name, "flag", complete=True), bool)
+    numeric = values.to_numpy(np.float64)
+    if others := np.count_nonzero((numeric != 0) & (numeric != 1)):
+        raise DataError(f"'{name}' must be 0 or 1, but is not in {counted(others, 'row')}.")
+    return np.asarray(numeric == 1)
+
+
+def numbers(frame: pd.DataFrame, name: str) -> Floats:
+    values = frame[name].infer_objects()
+    if not types.is_numeric_dtype(values):
+        raise DataError(f"'{name}' must be numbers, but holds {values.dtype}.")
+    numeric = np.asarray(values.to_numpy(np.float64))
+    if not np.isfinite(numeric).all():
+        raise DataError(f"'{name}' has an infinite value.")
+    return numeric
+
+
+def _code(name: str, column: pd.Series) -> dict[str, Any]:
+    """A number is one term. Categories have one for each level but the first."""
+    column = column.infer_objects()
+    if types.is_datetime64_any_dtype(column) or types.is_timedelta64_dtype(column):
+        raise DataError(f"'{name}' holds dates. Give it as a number, such as the year.")
+    if types.is_numeric_dtype(column):
+        values = numbers(column.to_frame(name), name)
+        coded = {name: values} if (values != values[:1]).any() else {}
+    else:
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.astype(str).astype("category")
+        column = column.cat.remove_unused_categories()
+        levels, codes = column.cat.categories, column.cat.codes.to_numpy()
+        if len(levels) > MOST_LEVELS:
+            raise DataError(
+                f"'{name}' is text with {len(levels):,} different values, and the limit is "
+                f"{MOST_LEVELS}. If it holds numbers, convert it."
+            )
+        coded = {f"{name}[{level}]": codes == code for code, level in enumerate(levels) if code}
+    if not coded:
+        raise DataError(f"'{name}' is the same for everyone, so its effect cannot be estimated.")
+    return coded
+
+
+def _centred(columns: Sequence[Floats], rows: int) -> tuple[Floats, Floats]:
+    """Columns side by side, less their means, copied in blocks that stay in the cache."""
+    centre = np.array([column.mean() for column in columns])
+    matrix, block = np.empty((rows, len(columns))), np.empty((len(columns), BLOCK_ROWS))
+    for start in range(0, rows, BLOCK_ROWS):
+        part = block[:, : rows - start]
+        for column, mean, target in zip(columns, centre, part, strict=True):
+            np.subtract(column[start : start + BLOCK_ROWS], mean, out=target)
+        matrix[start : start + BLOCK_ROWS] = part.T
+    return matrix, centre
+
+
+def _redundant(matrix: Floats) -> dict[int, list[int]]:
+    """Columns that are independent in a sample of the rows are independent in all of them."""
+    sample = matrix[:: max(len(matrix) // SAMPLED_ROWS, 1)]
+    sample = sample - sample[0]
+    return redundant_columns(sample.T @ sample) and redundant_columns(matrix.T @ matrix)

@@ -1,0 +1,29 @@
+"""Columns that add nothing to the ones before them."""
+
+import numpy as np
+
+from omopcohort.stats.newton import Floats
+
+# A column is redundant if the earlier ones leave less than this share of its variance.
+UNEXPLAINED = 1e-10
+
+
+def redundant_columns(gram: Floats) -> dict[int, list[int]]:
+    """Each redundant column, with the earlier ones that determine it (none, for a constant).
+
+    `gram` is X'X of centred columns, or an information matrix.
+    """
+    scale = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), np.inf))
+    swept = gram / np.outer(scale, scale)
+    kept: list[int] = []
+    redundant = {}
+    for column in range(len(gram)):
+        pivot = swept[column, column]
+        if pivot < UNEXPLAINED:
+            redundant[column] = [other for other in kept if abs(swept[other, column]) > 1e-6]
+            continue
+        row = swept[column] / pivot
+        swept -= np.outer(swept[:, column], row)
+        swept[column] = row
+        kept.append(column)
+    return redundant

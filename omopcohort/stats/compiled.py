@@ -1,0 +1,40 @@
+"""Hot loops: compiling them, and running them on several cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Part = TypeVar("Part")
+Output = TypeVar("Output")
+
+# The loops are bound by memory, so more threads than this gain little.
+MOST_THREADS = 4
+FEWEST_ROWS_PER_THREAD = 100_000
+
+# Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, and keep the result on disk if any cache folder can be written."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def row_shares(rows: int) -> list[slice]:
+    """Consecutive slices, one for each thread that is worth starting."""
+    count = max(1, min(os.cpu_count() or 1, MOST_THREADS, rows // FEWEST_ROWS_PER_THREAD))
+    return [slice(rows * n // count, rows * (n + 1) // count) for n in range(count)]
+
+
+def in_threads(work: Callable[[Part], Output], parts: Sequence[Part]) -> list[Output]:
+    if len(parts) == 1:
+        return [work(parts[0])]
+    with ThreadPoolExecutor(len(parts)) as pool:
+        return list(pool.map(work, parts))

@@ -1,0 +1,90 @@
+"""Newton's method for a concave log likelihood, with detection of infinite coefficients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+MOST_STEPS = 100
+MOST_HALVINGS = 30
+# The Newton decrement is the squared length of the next step, in standard errors.
+CONVERGED = 1e-14
+FLAT = 1e-7
+# Where the maximum is at infinity, each step divides the decrement by e and multiplies the
+# variance of each coefficient that is running away by e. Towards a finite one, both settle fast.
+SLOW_FALL = 0.1
+RUNAWAY_GROWTH = 1.5
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    log_likelihood: float
+    gradient: Floats
+    information: Floats
+
+
+@dataclass(frozen=True)
+class Maximum:
+    coefficients: Floats
+    covariance: Floats
+    log_likelihood: float
+    converged: bool
+    earlier_covariance: Floats
+    """One step before, if the steps stalled. Otherwise the covariance itself."""
+
+    @property
+    def infinite(self) -> NDArray[np.bool_]:
+        """Coefficients with no finite estimate. The others hold their limiting values."""
+        return np.diag(self.covariance) > RUNAWAY_GROWTH * np.diag(self.earlier_covariance)
+
+    @property
+    def is_finite(self) -> bool:
+        return self.converged and not self.infinite.any()
+
+    def transformed(self, change: Floats) -> "Maximum":
+        """The same fit, for the coefficients `change @ b`."""
+        return replace(
+            self,
+            coefficients=change @ self.coefficients,
+            covariance=change @ self.covariance @ change.T,
+            earlier_covariance=change @ self.earlier_covariance @ change.T,
+        )
+
+
+def maximise(evaluate: Callable[[Floats], Evaluation], start: Floats) -> Maximum:
+    """Take Newton steps from `start`, halving any that lowers the likelihood."""
+    position, here = start, evaluate(start)
+    covariance = np.full((len(start), len(start)), np.nan)
+    last_decrement = np.inf
+    for _ in range(MOST_STEPS):
+        last_covariance = covariance
+        try:
+            root = np.linalg.inv(np.linalg.cholesky(here.information))
+        except np.linalg.LinAlgError:
+            break
+        covariance = root.T @ root
+        step = covariance @ here.gradient
+        decrement = float(step @ here.gradient)
+        stalled = SLOW_FALL * last_decrement < decrement < FLAT
+        if decrement < CONVERGED or stalled:
+            earlier = last_covariance if stalled else covariance
+            return Maximum(position + step, covariance, here.log_likelihood, True, earlier)
+        if (taken := _ascend(evaluate, position, step, here.log_likelihood)) is None:
+            break
+        (position, here), last_decrement = taken, decrement
+    return Maximum(position, covariance, here.log_likelihood, False, covariance)
+
+
+def _ascend(
+    evaluate: Callable[[Floats], Evaluation], position: Floats, step: Floats, height: float
+) -> tuple[Floats, Evaluation] | None:
+    rounding = 1e-11 * (abs(height) + 1)
+    for halvings in range(MOST_HALVINGS):
+        moved = position + step / 2**halvings
+        there = evaluate(moved)
+        if there.log_likelihood >= height - rounding and np.isfinite(there.information).all():
+            return moved, there
+    return None

@@ -1,0 +1,20 @@
+"""Natural cubic splines."""
+
+import numpy as np
+
+from omopcohort.stats.newton import Floats
+
+
+def natural_spline(values: Floats, degrees_of_freedom: int = 3) -> Floats:
+    """A basis, without the constant, that spans the same curves as R's `ns(x, df)`.
+
+    The knots are the extremes and evenly spaced quantiles. Knots that coincide count once, so the
+    result has up to `degrees_of_freedom` columns, of which the first is the straight line.
+    """
+    knots = np.unique(np.quantile(values, np.linspace(0, 1, degrees_of_freedom + 1)))
+    if len(knots) == 1:
+        return np.empty((len(values), 0))
+    span = knots[-1] - knots[0]
+    scaled, knots = (values - knots[0]) / span, (knots - knots[0]) / span
+    cubics = np.maximum(scaled[:, None] - knots[:-1], 0) ** 3 / (1 - knots[:-1])
+    return np.column_stack([scaled, cubics[:, :-1] - cubics[:, -1:]])
