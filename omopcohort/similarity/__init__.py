@@ -1,0 +1,1 @@
+"""Who else is like these few patients?"""
