@@ -68,8 +68,10 @@ class Design:
         return np.column_stack([np.ones(len(self.matrix)), self.matrix])
 
 
-def complete_rows(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataFrame, Attrition]:
-    """The named columns, in the rows that have them all."""
+def complete_rows(
+    frame: pd.DataFrame, columns: Sequence[str], attrition: Attrition | None = None
+) -> tuple[pd.DataFrame, Attrition]:
+    """The named columns, in the rows that have them all. `attrition` is the frame's so far."""
     for name in columns:
         if name not in frame:
             raise UsageError(f"The table has no column '{name}'. {suggest(name, frame.columns)}")
@@ -77,7 +79,7 @@ def complete_rows(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[pd.DataF
             raise DataError(f"The table has more than one column named '{name}'.")
         if columns.count(name) > 1:
             raise UsageError(f"Column '{name}' is used twice in the model.")
-    rows, attrition = frame[list(columns)], Attrition.start("Rows given", len(frame))
+    rows, attrition = frame[list(columns)], attrition or Attrition.start("Rows given", len(frame))
     for name in columns:
         missing = rows[name].isna()
         if not types.is_numeric_dtype(rows[name]):

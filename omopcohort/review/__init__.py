@@ -1,0 +1,1 @@
+"""Which charts are worth reading? Review lists, their ledger, and the corrected estimate."""
