@@ -1,0 +1,1 @@
+"""A synthetic CDM with planted truths."""

@@ -1,0 +1,2 @@
+-- An empty table of a new CDM.
+CREATE TABLE {table} ({columns})

@@ -1,0 +1,2 @@
+-- Gives the planner statistics for a new CDM.
+ANALYZE {tables}

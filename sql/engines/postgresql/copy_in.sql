@@ -1,0 +1,2 @@
+-- Adds rows to a new CDM.
+COPY {table} ({columns}) FROM STDIN (FORMAT csv, HEADER)
