@@ -27,11 +27,14 @@ class Result(ABC):
         """What is printed under the headline. It may reach a log, so it holds no patient's row."""
         return self.to_frame()
 
-    def __repr__(self) -> str:
+    def summary(self, most_rows: int | None = None) -> str:
         table = self._preview().to_string(
-            index=False, max_rows=PREVIEW_ROWS, float_format="{:.4g}".format
+            index=False, max_rows=most_rows, float_format="{:.4g}".format
         )
         return f"{self.headline()}\n{table}"
+
+    def __repr__(self) -> str:
+        return self.summary(PREVIEW_ROWS)
 
     def _repr_html_(self) -> str:
         table = self._preview().to_html(

@@ -33,7 +33,7 @@ class Comparison(Result):
 
     exposure: str
     exposure_terms: tuple[str, ...]
-    fits: Mapping[str, Fit]
+    fits: Mapping[Model, Fit]
     """Each model, with all its terms."""
     attrition: Attrition
 
@@ -47,7 +47,7 @@ class Comparison(Result):
 
     def headline(self) -> str:
         fit = next(iter(self.fits.values()))
-        return f"{self.exposure}: {fit.rows:,} rows, {fit.events:,} events"
+        return f"{fit.rows:,} rows, {fit.events:,} events; {fit.ratios(self.exposure_terms)}"
 
 
 def compare_models(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.days import UNBOUNDED, to_dates, to_days
 from omopcohort.errors import UsageError
 from omopcohort.extract.concepts import ConceptSet
-from omopcohort.extract.days import UNBOUNDED, to_dates, to_days
 from omopcohort.extract.listed import ListedPeople, read_people
 from omopcohort.extract.population import Anchors, Population
 from omopcohort.extract.records import record_days
@@ -25,7 +25,7 @@ class Cohort(PatientTable):
     """A cohort of bare ids only narrows the population. Its dates are not index dates."""
 
     def headline(self) -> str:
-        return f"Cohort: {len(self):,} entries by {self._frame['person_id'].nunique():,} people"
+        return f"{len(self):,} entries by {self._frame['person_id'].nunique():,} people"
 
 
 Definition = Cohort | ConceptSet | ListedPeople | None

@@ -9,9 +9,9 @@ import pandas as pd
 from pydantic import Field
 
 from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.days import UNBOUNDED, to_dates
 from omopcohort.errors import UsageError
 from omopcohort.extract.cohorts import entries_of, first_entries, read_definition
-from omopcohort.extract.days import UNBOUNDED, to_dates
 from omopcohort.extract.population import Anchors, Population
 from omopcohort.extract.records import record_days
 from omopcohort.files.dates import Date

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy import sparse
 
-from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.connection import Cdm, Columns
+from omopcohort.cdm.days import UNBOUNDED, to_dates
 from omopcohort.extract import windows as windowing
 from omopcohort.extract.cohorts import entries_of, read_definition
 from omopcohort.extract.concepts import concept_names
-from omopcohort.extract.days import UNBOUNDED, to_dates
 from omopcohort.extract.population import SEXES, Anchors, Population
 from omopcohort.files.dates import Date
 from omopcohort.results import Attrition, Result
@@ -65,7 +65,9 @@ class Features(Result):
     def to_frame(self) -> pd.DataFrame:
         """The long form: one row per value. Its text columns are categories."""
         row = np.repeat(np.arange(len(self.rows)), np.diff(self.matrix.indptr))
-        keys = self.columns[KEY].astype(dict.fromkeys(["domain", "window", "statistic"], "category"))
+        keys = self.columns[KEY].astype(
+            dict.fromkeys(["domain", "window", "statistic"], "category")
+        )
         return pd.DataFrame(
             {name: column.array.take(row) for name, column in self.rows.items()}
             | {name: column.array.take(self.matrix.indices) for name, column in keys.items()}
@@ -156,7 +158,7 @@ def _record_blocks(
     domain: Domain, cdm: Cdm, anchors: Anchors, settings: FeatureSettings
 ) -> Iterator[_Block]:
     first, last = zip(*map(windowing.limits, settings.windows), strict=True)
-    windows = {"window_id": np.arange(len(first)), "first_day": first, "last_day": last}
+    windows: Columns = {"window_id": np.arange(len(first)), "first_day": first, "last_day": last}
     labels = [windowing.label(window) for window in settings.windows]
     values = cdm.query(
         "measurement_features" if domain == "measurement" else "record_features",
@@ -197,7 +199,7 @@ def _block(
 def _significant(values: NDArray[np.float64]) -> NDArray[np.float64]:
     magnitude = np.ceil(np.log10(np.abs(values), out=np.zeros_like(values), where=values != 0))
     scale = 10.0 ** np.clip(MEDIAN_DIGITS - magnitude, 0, 22)
-    return np.round(values * scale) / scale
+    return np.asarray(np.round(values * scale) / scale)
 
 
 def _names(cdm: Cdm, columns: pd.DataFrame) -> list[str]:

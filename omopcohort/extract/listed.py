@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from omopcohort.cdm.days import UNBOUNDED, to_days
 from omopcohort.errors import DataError
-from omopcohort.extract.days import UNBOUNDED, to_days
 from omopcohort.files.tables import UserTable, read_table
 
 ID_COLUMNS = ("person_id", "subject_id")

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from omopcohort.cdm.connection import Cdm, Columns
+from omopcohort.cdm.days import DAYS_PER_YEAR, UNBOUNDED, day_of
 from omopcohort.errors import DataError, counted
-from omopcohort.extract.days import DAYS_PER_YEAR, UNBOUNDED, day_of
 from omopcohort.results import Attrition
 
 SEXES = {8532: "female", 8507: "male"}

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from omopcohort.cdm.connection import Columns
+from omopcohort.cdm.days import UNBOUNDED, to_days
 from omopcohort.errors import UsageError
 from omopcohort.extract.concepts import ConceptSet
-from omopcohort.extract.days import UNBOUNDED, to_days
 from omopcohort.extract.population import Anchors, Population
 from omopcohort.results import Result, as_frame
 

@@ -11,12 +11,17 @@ import numpy as np
 import pandas as pd
 
 from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.days import UNBOUNDED, day_of, to_dates
 from omopcohort.errors import UsageError
 from omopcohort.extract.cohorts import (
-    Definition, entries_of, first_entries, is_dated, people_in, read_definition,
+    Definition,
+    entries_of,
+    first_entries,
+    is_dated,
+    people_in,
+    read_definition,
 )
 from omopcohort.extract.covariates import MinDates, with_covariates
-from omopcohort.extract.days import UNBOUNDED, day_of, to_dates
 from omopcohort.extract.population import Anchors, Population
 from omopcohort.extract.records import is_death, record_days
 from omopcohort.files.dates import Date

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from omopcohort.extract.days import UNBOUNDED
+from omopcohort.cdm.days import UNBOUNDED
 from omopcohort.settings import LONGEST_SPAN_DAYS, Whole
 
 MOST_WINDOWS = 100

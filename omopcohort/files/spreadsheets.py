@@ -12,19 +12,24 @@ from omopcohort.files.whole import whole_file
 EXCEL_ROWS = 1_048_575
 
 
+def check_writable(target: Path, inputs: Sequence[Path] = ()) -> None:
+    if target.suffix.lower() not in (".xlsx", ".csv", ".parquet"):
+        raise UsageError(f"Cannot write {target}: the name must end in .xlsx, .csv or .parquet.")
+    if any(target.resolve() == path.resolve() for path in inputs):
+        raise UsageError(f"{target} is an input. Choose another name for the output.")
+
+
 def write_table(frame: pd.DataFrame, target: Path) -> None:
     """Write Excel, CSV or Parquet, as the file's ending says."""
-    match target.suffix.lower():
-        case ".xlsx":
-            write_excel(frame, target)
-        case ".csv":
-            with whole_file(target) as staged:
-                _inert(frame).to_csv(staged, index=False)
-        case ".parquet":
-            with whole_file(target) as staged:
-                frame.to_parquet(staged, index=False)
-        case _:
-            raise UsageError(f"Cannot write {target}: the name must end in .xlsx, .csv or .parquet.")
+    check_writable(target)
+    if target.suffix.lower() == ".xlsx":
+        write_excel(frame, target)
+        return
+    with whole_file(target) as staged:
+        if target.suffix.lower() == ".csv":
+            _inert(frame).to_csv(staged, index=False)
+        else:
+            frame.to_parquet(staged, index=False)
 
 
 def write_excel(

@@ -1,12 +1,14 @@
 """A fitted model's table of coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from omopcohort.errors import listing
 from omopcohort.results import Attrition, Result
 from omopcohort.stats.newton import Floats, Maximum
 
@@ -34,6 +36,21 @@ class Fit(Result):
     def headline(self) -> str:
         lost = f" ({self.attrition.losses()})" if len(self.attrition.steps) > 1 else ""
         return f"{self.description}: {self.rows:,} rows, {self.events:,} events{lost}"
+
+    def ratios(self, terms: Collection[str]) -> str:
+        """Some terms' effects, as a phrase."""
+        rows = self._frame[self._frame["term"].isin(terms)].itertuples()
+        effects = listing([f"{row.term} {ratio_text(row)}" for row in rows], 3)
+        return f"{self.measure.lower()} for {effects}"
+
+
+def ratio_text(row: Any) -> str:
+    """A row of a coefficient table as '1.34 (1.09 to 1.65)', or as its status."""
+    if row.status != OK:
+        return str(row.status)
+    ratios = np.exp(np.minimum([row.coef, row.lower, row.upper], 700))
+    ratio, lower, upper = (f"{r:.2f}" if 0.1 <= r < 1000 else f"{r:.2g}" for r in ratios)
+    return f"{ratio} ({lower} to {upper})"
 
 
 def coefficient_table(terms: Sequence[str], maximum: Maximum) -> pd.DataFrame:

@@ -95,7 +95,7 @@ def flags(frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
     if not types.is_numeric_dtype(values):
         return np.asarray(read_table(frame[[name]], [name]).read(name, "flag", complete=True), bool)
     numeric = values.to_numpy(np.float64)
-    if others := np.count_nonzero((numeric != 0) & (numeric != 1)):
+    if others := int(np.sum((numeric != 0) & (numeric != 1))):
         raise DataError(f"'{name}' must be 0 or 1, but is not in {counted(others, 'row')}.")
     return np.asarray(numeric == 1)
 

@@ -23,6 +23,8 @@ CaseShare = Annotated[float, Field(gt=0, lt=1)]
 WaveSize = Annotated[Whole, Field(ge=1, le=100_000)]
 Folder = str | os.PathLike[str]
 
+STATUS_COLUMNS = ("wave", "design", "draws", "charts", "answered", "cases")
+
 
 class ReviewSettings(Settings):
     id: str
@@ -151,7 +153,9 @@ class ChartReview:
         self._ledger.refresh()
         waves, labels = self._ledger.waves, self._ledger.labels
         if not waves or self._unanswered():
-            raise DataError(self._waiting() if waves else "Draw a wave and record its labels first.")
+            raise DataError(
+                self._waiting() if waves else "Draw a wave and record its labels first."
+            )
         cases = sum(labels.values())
         best = uncentred(self._sat.fit(waves, labels), self._design.centre)
         table = coefficient_table([INTERCEPT, *self._design.terms], best)
@@ -172,7 +176,7 @@ class ChartReview:
             answers = [labels[row] for row in wave.listed.tolist() if row in labels]
             counts = len(wave.draws), len(wave.listed), len(answers), sum(answers)
             rows.append((wave.number, wave.design, *counts))
-        return pd.DataFrame(rows, columns="wave design draws charts answered cases".split())
+        return pd.DataFrame(rows, columns=STATUS_COLUMNS)
 
     def worklist_path(self, wave: int) -> Path | None:
         return self._ledger.folder and self._ledger.folder / f"wave-{wave}.xlsx"

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.days import UNBOUNDED, date_of
 from omopcohort.extract.cohorts import entries_of
-from omopcohort.extract.days import UNBOUNDED, to_dates
 from omopcohort.extract.features import Features, FeatureSettings, features_of
 from omopcohort.extract.population import Population
 from omopcohort.files.dates import Date
@@ -61,7 +61,7 @@ def load_candidates(cdm: Cdm, as_of: Any = None, **settings: Any) -> Candidates:
     """
     chosen = CandidateSettings.of(as_of=as_of, **settings)
     population = Population.read(cdm)
-    day = to_dates(population.index_day(chosen.as_of)).item().date()
+    day = date_of(population.index_day(chosen.as_of))
     people = entries_of(population, None, day)
     # Even a death after as_of counts: the list is for contacting people now.
     dead = (people["death_day"] != UNBOUNDED) & (not chosen.include_dead)

@@ -18,7 +18,9 @@ def score(pool: Features, seeds: sparse.csr_matrix) -> tuple[Floats, pd.DataFram
     kept = _kept_columns(pool.columns, seeds)
     columns = pool.columns.iloc[kept].reset_index(drop=True)
     # A lab counts by whether it was measured, not by how often.
-    is_presence = ((columns["domain"] == "measurement") & (columns["statistic"] == "days")).to_numpy()
+    is_presence = (
+        (columns["domain"] == "measurement") & (columns["statistic"] == "days")
+    ).to_numpy()
     people, seeds = pool.matrix[:, kept], seeds[:, kept]
     for matrix in (people, seeds):
         matrix.data[is_presence[matrix.indices]] = 1

@@ -16,7 +16,11 @@ MOST_THREADS = 4
 FEWEST_ROWS_PER_THREAD = 100_000
 
 # Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract"},
+}
 
 
 def compiled(function: Function) -> Function:

@@ -12,6 +12,8 @@ where a row's `expected` events are w times the sum of 1/D while it is at risk, 
 at its own event.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +42,9 @@ class PartialLikelihood:
         # In order of exit, neighbouring rows touch neighbouring sums, which is kind to the cache.
         order, self._sets = risk_sets.in_order_of_exit()
         self._design = np.empty((rows, terms))
-        in_threads(lambda part: design.take(order[part], 0, self._design[part], "clip"), self._shares)
+        in_threads(
+            lambda part: design.take(order[part], 0, self._design[part], "clip"), self._shares
+        )
         self._events = np.flatnonzero(self._sets.event)
         self._tied = np.bincount(self._sets.stop[self._events] - 1, minlength=risk_sets.times)
         self._weights, self._exposure = np.empty(rows), np.empty(rows)
@@ -73,7 +77,9 @@ class PartialLikelihood:
         weights = self._weights[rows]
         np.exp(np.subtract(weights, shift, out=weights), out=weights)
         space = self._sums[share], self._steps[share]
-        sum_over_rows_at_risk(sets.first[rows], sets.stop[rows], weights, self._design[rows], *space)
+        sum_over_rows_at_risk(
+            sets.first[rows], sets.stop[rows], weights, self._design[rows], *space
+        )
 
     def _score(self, share: int, hazard: Floats, spared: Floats) -> tuple[Floats, Floats]:
         rows, sets = self._shares[share], self._sets
@@ -98,7 +104,12 @@ def _linear_predictor(design: Floats, coefficients: Floats, predictor: Floats) -
 
 @compiled
 def _share_out_ties(
-    sums: Floats, events: NDArray[np.intp], tied: NDArray[np.intp], weights: Floats, design: Floats, efron: bool
+    sums: Floats,
+    events: NDArray[np.intp],
+    tied: NDArray[np.intp],
+    weights: Floats,
+    design: Floats,
+    efron: bool,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Each event's D; each time's sums of 1/D and of f/D; and the sum of m m'."""
     terms = design.shape[1]
@@ -175,7 +186,7 @@ def fit(
     """`design` is (rows, terms) and centred. There is at least one event."""
     start = np.zeros(design.shape[1])
     if event[::THINNING].sum() >= FEWEST_THINNED_EVENTS_PER_TERM * len(start):
-        thinned = (np.ascontiguousarray(rows[::THINNING]) for rows in (design, entry, exit_, event))
+        thinned: list[Any] = [rows[::THINNING].copy() for rows in (design, entry, exit_, event)]
         rough = fit(*thinned, efron=efron)
         if rough.is_finite:
             start = rough.coefficients

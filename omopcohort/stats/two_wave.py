@@ -19,7 +19,7 @@ SMALLEST_SHARE_OF_UNIFORM = 1e-6
 
 def surrogate_guided(surrogate: Floats, case_share: float) -> Floats:
     """Give `case_share` of the draws to those whose surrogate is positive."""
-    positives = surrogate.sum()
+    positives = float(surrogate.sum())
     return np.where(
         surrogate == 1, case_share / positives, (1 - case_share) / (len(surrogate) - positives)
     )
@@ -29,7 +29,7 @@ def expected_outcome(surrogate: Floats, risk: Floats, sensitivity: float) -> Flo
     """P(Y = 1 | S) = P(S | Y = 1) P(Y = 1) / P(S), with each person's own risk for P(Y = 1)."""
     share = surrogate.mean()
     ratio = np.where(surrogate == 1, sensitivity / share, (1 - sensitivity) / (1 - share))
-    return np.clip(ratio * risk, 0, 1)
+    return np.asarray(np.clip(ratio * risk, 0, 1))
 
 
 def most_informative(design: Floats, risk: Floats, stand_in: Floats) -> Floats:

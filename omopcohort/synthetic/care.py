@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from omopcohort.cdm.days import DAYS_PER_YEAR
 from omopcohort.stats.newton import Floats
-from omopcohort.synthetic.lives import NEVER, YEAR, Days, Flags, Lives
+from omopcohort.synthetic.lives import NEVER, Days, Flags, Lives
 from omopcohort.synthetic.model import Model
 from omopcohort.synthetic.vocabulary import Positions, Vocabulary, tail_root
 
@@ -42,7 +43,7 @@ class Care:
         self._model, self._vocabulary, self._lives, self._random = model, vocabulary, lives, random
         length = lives.end - lives.start
         appetite = random.gamma(2, model.visits_per_year / 2, len(lives))
-        person = np.repeat(np.arange(len(lives)), random.poisson(appetite * length / YEAR))
+        person = np.repeat(np.arange(len(lives)), random.poisson(appetite * length / DAYS_PER_YEAR))
         routine = person * _SPAN + random.integers(0, length[person] + 1)
         needed = [self._keys(days) for days in (lives.start, *lives.diagnosed.values())]
         keys = np.sort(np.concatenate([routine, *needed]))
@@ -110,7 +111,9 @@ class Care:
         everyday = [self._vocabulary.position(name) for name in background.everyday]
         concepts = np.concatenate([everyday, self._vocabulary.leaves(tail_root(domain))])
         rank = (len(concepts) + 1.0) ** random.random((len(self._lives), PERSONAL_CONCEPTS)) - 1
-        visits = np.sort(random.integers(0, len(self.day), int(background.per_visit * len(self.day))))
+        visits = np.sort(
+            random.integers(0, len(self.day), int(background.per_visit * len(self.day)))
+        )
         slot = random.integers(0, PERSONAL_CONCEPTS, len(visits))
         return visits, concepts[rank.astype(np.int64)[self.person[visits], slot]]
 

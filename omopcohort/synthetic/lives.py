@@ -1,16 +1,15 @@
 """What is true of a batch of synthetic people, whether or not it is ever recorded."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from omopcohort.cdm.days import DAYS_PER_YEAR, day_of
 from omopcohort.stats.newton import Floats
 from omopcohort.synthetic.model import Hazard, Model
 
-YEAR = 365.25
 NEVER = 1_000_000
 
 Days = NDArray[np.int32]
@@ -49,27 +48,25 @@ class Lives:
         return np.asarray(level)
 
 
-def day_number(when: date) -> int:
-    return (when - date(1970, 1, 1)).days
-
-
 def draw_lives(model: Model, person_id: NDArray[np.int64], random: np.random.Generator) -> Lives:
     count = len(person_id)
     traits = {name: random.random(count) < t.prevalence for name, t in model.traits.items()}
     traits["male"] = random.random(count) < 0.48
     entry_age = random.uniform(*model.entry_ages, count)
     entry_age += sum(t.enter_later_years * traits[name] for name, t in model.traits.items())
-    data_end = day_number(model.data_end)
-    start = random.integers(day_number(model.data_start), data_end - 30, count, np.int32)
-    birth = (start - entry_age * YEAR).astype(np.int32)
-    leaves = np.minimum(start + random.exponential(model.mean_years_observed * YEAR, count), data_end)
-    death = np.ceil(birth + YEAR * _age_at_event(model.death, traits, entry_age, random))
+    data_end = day_of(model.data_end)
+    start = random.integers(day_of(model.data_start), data_end - 30, count, np.int32)
+    birth = (start - entry_age * DAYS_PER_YEAR).astype(np.int32)
+    leaves = np.minimum(
+        start + random.exponential(model.mean_years_observed * DAYS_PER_YEAR, count), data_end
+    )
+    death = np.ceil(birth + DAYS_PER_YEAR * _age_at_event(model.death, traits, entry_age, random))
     death = np.maximum(death, start)
     end = np.minimum(leaves, death).astype(np.int32)
 
     diagnosed, treated_from = {}, dict[str, Days]()
     for name, disease in model.diseases.items():
-        onset = birth + YEAR * _age_at_event(disease, traits, np.zeros(count), random)
+        onset = birth + DAYS_PER_YEAR * _age_at_event(disease, traits, np.zeros(count), random)
         day = np.maximum(np.ceil(onset + disease.delay_days * random.exponential(1, count)), start)
         diagnosed[name] = np.where(day <= end, day, NEVER).astype(np.int32)
         for drug, share in disease.drugs.items():
@@ -97,7 +94,7 @@ def draw_lives(model: Model, person_id: NDArray[np.int64], random: np.random.Gen
 
 def is_eligible(model: Model, lives: Lives) -> Flags:
     trial = model.trial
-    age = (day_number(model.data_end) - lives.birth) / YEAR
+    age = (day_of(model.data_end) - lives.birth) / DAYS_PER_YEAR
     level = lives.lab_level(trial.lab, slice(None), lives.end)
     return np.asarray(
         ~lives.died

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from omopcohort import __version__
+from omopcohort.cdm.days import day_of
 from omopcohort.synthetic.care import Care, Records
-from omopcohort.synthetic.lives import Lives, day_number
+from omopcohort.synthetic.lives import Lives
 from omopcohort.synthetic.model import Model
 from omopcohort.synthetic.vocabulary import SOURCE_OFFSETS, VERSION, Vocabulary
 
@@ -98,7 +99,7 @@ class Recorder:
         return {name: pa.table(columns) for name, columns in tables.items()}
 
     def _condition(self, records: Records, day: Any) -> Columns:
-        is_icd10 = day >= day_number(self._model.icd10_start)
+        is_icd10 = day >= day_of(self._model.icd10_start)
         offset = np.where(is_icd10, SOURCE_OFFSETS["icd10"], SOURCE_OFFSETS["icd9"])
         code = records.concept + is_icd10 * len(self._vocabulary.ids)
         return {
@@ -141,7 +142,9 @@ def _people(lives: Lives, random: np.random.Generator) -> Columns:
         "month_of_birth": months.astype(np.int64) % 12 + 1,
         "day_of_birth": (birth - months).astype(np.int64) + 1,
         "race_concept_id": random.choice([*RACES], len(lives), p=[*RACES.values()]),
-        "ethnicity_concept_id": random.choice([*ETHNICITIES], len(lives), p=[*ETHNICITIES.values()]),
+        "ethnicity_concept_id": random.choice(
+            [*ETHNICITIES], len(lives), p=[*ETHNICITIES.values()]
+        ),
     }
 
 

@@ -156,8 +156,16 @@ def _tail() -> Iterator[tuple[str | None, ...]]:
             group = f"{root}, group {number // GROUP_SIZE + 1}"
             if number % GROUP_SIZE == 0:
                 yield group, domain, root, None, None
-            codes = f"E{100 + number // 10}.{number % 10}", f"U{40 + number // 100}.{number % 100:02}"
-            yield f"{root} {number + 1}", domain, group, *(codes if domain == "Condition" else (None, None))
+            codes = (
+                f"E{100 + number // 10}.{number % 10}",
+                f"U{40 + number // 100}.{number % 100:02}",
+            )
+            yield (
+                f"{root} {number + 1}",
+                domain,
+                group,
+                *(codes if domain == "Condition" else (None, None)),
+            )
 
 
 @cache

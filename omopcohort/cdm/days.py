@@ -1,18 +1,23 @@
 """Days since 1970-01-01, in which the templates count."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+EPOCH = date(1970, 1, 1)
 DAYS_PER_YEAR = 365.25
 # Further from any index day than a date can be, and small enough for every engine's integers.
 UNBOUNDED = 10_000_000
 
 
 def day_of(when: date) -> int:
-    return (when - date(1970, 1, 1)).days
+    return (when - EPOCH).days
+
+
+def date_of(day: int) -> date:
+    return EPOCH + timedelta(day)
 
 
 def to_days(dates: Any) -> NDArray[np.int64]:

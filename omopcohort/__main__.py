@@ -1,0 +1,3 @@
+from omopcohort.cli import main
+
+main()

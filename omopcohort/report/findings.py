@@ -1,0 +1,47 @@
+"""Everything that one run found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from omopcohort.association.comparison import Comparison
+from omopcohort.extract.cohorts import Cohort
+from omopcohort.extract.features import Features
+from omopcohort.extract.survival import Survival
+from omopcohort.results import Result
+from omopcohort.review.progress import Progress
+from omopcohort.similarity.ranking import Ranking
+
+KINDS = ("cohorts", "features", "survival", "associations", "rankings", "reviews")
+
+StepResult = Cohort | Features | Survival | Comparison | Ranking | Progress
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings(Result):
+    """Each step's result, by the name that the study file gives it."""
+
+    name: str
+    description: str
+    missing_tables: tuple[str, ...]
+    cohorts: dict[str, Cohort]
+    features: dict[str, Features]
+    survival: dict[str, Survival]
+    associations: dict[str, Comparison] = field(default_factory=dict)
+    rankings: dict[str, Ranking] = field(default_factory=dict)
+    reviews: dict[str, Progress] = field(default_factory=dict)
+
+    def all_results(self) -> Iterator[tuple[str, str, StepResult]]:
+        for kind in KINDS:
+            for name, result in getattr(self, kind).items():
+                yield kind, name, result
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"step": f"{kind}.{name}", "result": result.headline()}
+            for kind, name, result in self.all_results()
+        )
+
+    def headline(self) -> str:
+        return self.name

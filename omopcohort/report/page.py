@@ -1,0 +1,48 @@
+"""The report: one self-contained HTML page, with no row about any one patient."""
+
+import base64
+import io
+import warnings
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from omopcohort import __version__
+from omopcohort.models.coefficients import ratio_text
+from omopcohort.report.findings import Findings
+from omopcohort.results import Result
+
+MODEL_NAMES = {
+    "cox": "Cox",
+    "lrm_obs": "Logistic, adjusted for time observed (lrm_obs)",
+    "lrm_u": "Logistic, ignoring time (lrm_u)",
+    "lrm_rl": "Logistic, adjusted for record length (lrm_rl)",
+}
+
+
+def render_report(findings: Findings) -> str:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(count="{:,}".format, ratio=ratio_text, p_value=_p_value, image=_image)
+    page = pages.get_template("report.html.jinja")
+    return page.render(run=findings, model_names=MODEL_NAMES, version=__version__)
+
+
+def _p_value(p: float) -> str:
+    return "< 0.0001" if p < 1e-4 else f"{p:.2g}"
+
+
+def _image(result: Result) -> str:
+    # Slow to import, and a study of tables alone draws nothing.
+    from omopcohort.report.plots import plot
+
+    drawn = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        plot(result).savefig(drawn, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"

@@ -1,0 +1,79 @@
+"""Takes a review that lives in a folder as far as its returned lists allow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from omopcohort.errors import DataError, counted
+from omopcohort.models.coefficients import Fit
+from omopcohort.results import Attrition, Result
+from omopcohort.review.chart_review import ChartReview
+
+RETURNED_AS = (".xlsx", ".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """Answers lists in place of reviewers, where the truth is known."""
+
+    name: str
+    labels: Callable[[list[Any]], Mapping[Any, int]]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Progress(Result):
+    _status: pd.DataFrame
+    method: str
+    attrition: Attrition
+    label_sources: tuple[str, ...]
+    estimate: Fit | None
+    next_step: str
+
+    def to_frame(self) -> pd.DataFrame:
+        return self._status.copy()
+
+    def headline(self) -> str:
+        if (fit := self.estimate) is None:
+            return self.next_step
+        terms = list(fit.to_frame()["term"])
+        return f"{fit.rows:,} charts, {fit.events:,} cases; {fit.ratios(terms[1:] or terms)}"
+
+
+def advance(
+    review: ChartReview,
+    folder: Path,
+    sizes: Sequence[int],
+    *,
+    correct: bool = False,
+    oracle: Oracle | None = None,
+) -> Progress:
+    """Record what has come back, draw each wave that is due, and estimate once all are read."""
+
+    def progress(estimate: Fit | None, next_step: str) -> Progress:
+        facts = review.settings.method, review.attrition, review.label_sources
+        return Progress(review.status(), *facts, estimate, next_step)
+
+    for index in range(max(len(sizes), len(review.status()))):
+        if index == len(review.status()):
+            review.draw(sizes[index])
+        name = f"wave-{index + 1}"
+        for path in sorted(folder.iterdir()):
+            if path.stem.lower() == name and path.suffix.lower() in RETURNED_AS:
+                review.record(path, correct=correct)
+        wave = review.status().iloc[index]
+        if waiting := wave["charts"] - wave["answered"]:
+            charts = review.draw(int(wave["draws"]))
+            if oracle is None:
+                return progress(
+                    None,
+                    f"Wave {index + 1} is waiting for {counted(waiting, 'label')}. Fill in "
+                    f"{folder / name}.xlsx, save it there, and run the study again.",
+                )
+            review.record(oracle.labels(charts), source=oracle.name)
+    try:
+        return progress(review.estimate(), "")
+    except DataError as error:
+        return progress(None, f"{error} Add its size to `waves` in the study file.")

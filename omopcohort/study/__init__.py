@@ -1,0 +1,1 @@
+"""A whole study: its file, its steps, and its output."""

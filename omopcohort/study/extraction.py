@@ -1,0 +1,98 @@
+"""Every step of a study that reads the CDM. A rehearsal of these is the study's SQL."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from omopcohort.cdm.connection import Cdm
+from omopcohort.errors import OmopcohortError
+from omopcohort.extract.cohorts import Cohort, build_cohort
+from omopcohort.extract.concepts import ConceptSet
+from omopcohort.extract.covariates import People, PeopleSettings, extract_people
+from omopcohort.extract.features import Features, FeatureSettings, extract_features
+from omopcohort.extract.listed import ListedPeople, read_people
+from omopcohort.extract.survival import Survival, SurvivalSettings, extract_survival
+from omopcohort.settings import Settings
+from omopcohort.similarity.candidates import Candidates, CandidateSettings, load_candidates
+from omopcohort.similarity.seeds import Seeds, describe_seeds
+from omopcohort.study.file import DEMOGRAPHICS, Study
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Extracted:
+    cohorts: dict[str, Cohort] = field(default_factory=dict)
+    features: dict[str, Features] = field(default_factory=dict)
+    survival: dict[str, Survival] = field(default_factory=dict)
+    rankings: dict[str, tuple[Candidates, ListedPeople, Seeds]] = field(default_factory=dict)
+    reviews: dict[str, People] = field(default_factory=dict)
+
+
+@contextmanager
+def step(kind: str, name: str, doing: str = "") -> Iterator[None]:
+    """Say which part of the study is running, and which an error belongs to."""
+    if doing:
+        log.info("%s %s.%s", doing, kind, name)
+    try:
+        yield
+    except OmopcohortError as error:
+        raise type(error)(f"{kind}.{name}: {error}") from None
+
+
+def keys_of(section: Settings, model: type[Settings]) -> dict[str, Any]:
+    """The part of a section that belongs to one settings model."""
+    return {key: getattr(section, key) for key in model.model_fields}
+
+
+def extract_study(study: Study, cdm: Cdm, frozen_reviews: Collection[str] = ()) -> Extracted:
+    tables = Extracted()
+    doing = "" if cdm.is_rehearsal else "Extracting"
+    defined: dict[str | None, Any] = {
+        name: ConceptSet(**keys_of(settings, type(settings)))
+        for name, settings in study.concept_sets.items()
+    }
+
+    def columns(names: Iterable[str]) -> dict[str, Any]:
+        return {name: defined[name] for name in names if name not in DEMOGRAPHICS}
+
+    for name, cohort in study.cohorts.items():
+        with step("cohorts", name, doing):
+            source = study.folder / cohort.file if cohort.file else defined[cohort.first_occurrence]
+            defined[name] = tables.cohorts[name] = build_cohort(cdm, source)
+    for name, features in study.features.items():
+        with step("features", name, doing):
+            tables.features[name] = extract_features(
+                cdm, defined.get(features.cohort), **keys_of(features, FeatureSettings)
+            )
+    for name, survival in study.survival.items():
+        users = [each for each in study.associations.values() if each.survival == name]
+        with step("survival", name, doing):
+            tables.survival[name] = extract_survival(
+                cdm,
+                defined.get(survival.outcome, survival.outcome),
+                defined.get(survival.cohort),
+                covariates=columns(c for each in users for c in (each.exposure, *each.covariates)),
+                **keys_of(survival, SurvivalSettings),
+            )
+    pools: dict[tuple[Any, ...], Candidates] = {}
+    for name, ranking in study.rankings.items():
+        with step("rankings", name, doing):
+            listed = read_people(study.folder / ranking.seeds, "The list of seeds")
+            loading = keys_of(ranking, CandidateSettings)
+            if (key := tuple(loading.values())) not in pools:
+                pools[key] = load_candidates(cdm, **loading)
+            tables.rankings[name] = pools[key], listed, describe_seeds(pools[key], listed)
+    for name, review in study.reviews.items():
+        if name not in frozen_reviews:
+            with step("reviews", name, doing):
+                tables.reviews[name] = extract_people(
+                    cdm,
+                    columns(review.covariates),
+                    defined.get(review.cohort),
+                    defined[review.surrogate],
+                    **keys_of(review, PeopleSettings),
+                )
+    return tables

@@ -1,0 +1,69 @@
+"""What a run leaves in its output folder."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+
+from omopcohort import __version__
+from omopcohort.errors import UsageError
+from omopcohort.files.spreadsheets import write_table
+from omopcohort.files.whole import whole_file, whole_folder
+from omopcohort.report.findings import Findings
+from omopcohort.report.page import render_report
+from omopcohort.study.file import Study
+
+FORMAT = 1
+REPORT = "report.html"
+RESULTS = "results"
+REVIEWS = "reviews"
+MANIFEST = "manifest.json"
+
+
+def check_replaceable(out: Path) -> None:
+    """A run replaces only what an earlier run wrote."""
+    for path in (out / RESULTS, out / REPORT):
+        if path.exists() and not (out / RESULTS / MANIFEST).exists():
+            raise UsageError(f"{path} was not written by a run. Choose another output folder.")
+
+
+def write_output(study: Study, findings: Findings, out: Path) -> None:
+    manifest = {
+        "format": FORMAT,
+        "omopcohort": __version__,
+        "study": study.heading.name,
+        "study_sha256": study.sha256,
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    with whole_file(out / REPORT) as report, whole_folder(out / RESULTS) as results:
+        report.write_text(render_report(findings), "utf-8")
+        for name, frame in _tables(study, findings):
+            write_table(frame, results / name)
+        (results / MANIFEST).write_text(json.dumps(manifest, indent=2), "utf-8")
+
+
+def _tables(study: Study, findings: Findings) -> Iterator[tuple[str, pd.DataFrame]]:
+    for kind, name, result in findings.all_results():
+        yield f"{kind}/{name}/attrition.csv", result.attrition.to_frame()
+    for name, cohort in findings.cohorts.items():
+        yield f"cohorts/{name}/cohort.parquet", cohort.to_frame()
+    for name, features in findings.features.items():
+        yield f"features/{name}/values.parquet", features.to_frame()
+        yield f"features/{name}/columns.csv", features.columns
+    for name, survival in findings.survival.items():
+        yield f"survival/{name}/survival.parquet", survival.to_frame()
+        prevalent = pd.DataFrame({"person_id": survival.prevalent}, dtype="int64")
+        yield f"survival/{name}/prevalent.parquet", prevalent
+    for name, comparison in findings.associations.items():
+        yield f"associations/{name}/coefficients.csv", comparison.all_terms()
+    for name, ranking in findings.rankings.items():
+        ranked = ranking.to_frame()
+        yield f"rankings/{name}/ranking.parquet", ranked
+        yield f"rankings/{name}/screening_list.xlsx", ranked[: study.rankings[name].list_size]
+        yield f"rankings/{name}/profile.csv", ranking.profile
+    for name, review in findings.reviews.items():
+        yield f"reviews/{name}/waves.csv", review.to_frame()
+        if review.estimate:
+            yield f"reviews/{name}/coefficients.csv", review.estimate.to_frame()

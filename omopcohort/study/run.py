@@ -1,0 +1,134 @@
+"""Runs a study: extract, analyse, advance the reviews, and only then write."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from omopcohort.association.comparison import Comparison, ComparisonSettings, compare_models
+from omopcohort.cdm.connection import Cdm, connect
+from omopcohort.cdm.rehearsal import Rehearsal
+from omopcohort.errors import DataError, UsageError
+from omopcohort.extract.concepts import missing_tables_note
+from omopcohort.extract.covariates import People
+from omopcohort.extract.survival import Survival
+from omopcohort.files.lock import locked
+from omopcohort.report.findings import Findings
+from omopcohort.review.chart_review import ChartReview, reviewable_cohort
+from omopcohort.review.ledger import LEDGER_FILE
+from omopcohort.review.progress import Oracle, advance
+from omopcohort.similarity.ranking import ranking_of
+from omopcohort.study.extraction import extract_study, keys_of, step
+from omopcohort.study.file import Study, read_study
+from omopcohort.study.output import REVIEWS, check_replaceable, write_output
+from omopcohort.study.sections import AssociationSection
+
+Location = str | os.PathLike[str]
+
+
+def run_study(
+    study: Location | Study,
+    cdm: Any,
+    out: Location,
+    *,
+    correct_labels: bool = False,
+    oracle: Oracle | None = None,
+) -> Findings:
+    """Run every step of a study, and write `report.html` and `results/` in `out`.
+
+    A review that is waiting for labels is not an error: run the study again when they are in.
+
+    Args:
+        study: The path of a study file.
+        cdm: From `connect`, or anything that `connect` takes.
+        out: A folder. If the run fails, what an earlier run left there is untouched.
+        correct_labels: Let a label in a returned list replace a different one in the ledger.
+        oracle: Answers the review lists, in a simulation.
+    """
+    study = study if isinstance(study, Study) else read_study(Path(study))
+    out = Path(out)
+    with nullcontext(cdm) if isinstance(cdm, Cdm) else connect(cdm) as source, locked(out):
+        check_replaceable(out)
+        reviews = _started_reviews(study, out)
+        tables = extract_study(study, source, frozen_reviews=reviews)
+        findings = Findings(
+            study.heading.name,
+            study.heading.description,
+            tuple(source.missing_tables()),
+            tables.cohorts,
+            tables.features,
+            tables.survival,
+        )
+        for name, association in study.associations.items():
+            with step("associations", name, "Fitting"):
+                survival = tables.survival[association.survival]
+                findings.associations[name] = _compare(survival, association, study, source)
+        for name, ranking in study.rankings.items():
+            with step("rankings", name, "Ranking"):
+                findings.rankings[name] = ranking_of(*tables.rankings[name], ranking)
+        reviews |= _new_reviews(study, tables.reviews, out)
+        for name, review in study.reviews.items():
+            with step("reviews", name, "Advancing"):
+                findings.reviews[name] = advance(
+                    reviews[name],
+                    out / REVIEWS / name,
+                    review.waves,
+                    correct=correct_labels,
+                    oracle=oracle,
+                )
+        write_output(study, findings, out)
+    return findings
+
+
+def study_sql(study: Study, rehearsal: Rehearsal) -> str:
+    """Every statement that a run may send, found by running its extraction on no data."""
+    extract_study(study, rehearsal)
+    return rehearsal.script()
+
+
+def _compare(survival: Survival, section: AssociationSection, study: Study, cdm: Cdm) -> Comparison:
+    if not survival.events:
+        raise DataError(
+            f"The outcome '{study.survival[section.survival].outcome}' has no events among the "
+            f"{len(survival):,} people at risk ({survival.attrition.losses()})."
+            + missing_tables_note(cdm)
+        )
+    return compare_models(survival, **keys_of(section, ComparisonSettings))
+
+
+def _review_settings(study: Study, name: str) -> dict[str, Any]:
+    section = study.reviews[name]
+    return {
+        "covariates": section.covariates,
+        "method": section.method,
+        "case_share": section.case_share,
+        "seed": study.heading.seed,
+    }
+
+
+def _started_reviews(study: Study, out: Path) -> dict[str, ChartReview]:
+    reviews = {}
+    for name in study.reviews:
+        if (out / REVIEWS / name / LEDGER_FILE).exists():
+            with step("reviews", name):
+                reviews[name] = ChartReview.open(out / REVIEWS / name)
+                for key, wanted in _review_settings(study, name).items():
+                    if (started := getattr(reviews[name].settings, key)) != wanted:
+                        raise UsageError(
+                            f"It was started with {key} = {started!r}, which cannot change. "
+                            "Put that back, or rename the review to start another."
+                        )
+    return reviews
+
+
+def _new_reviews(study: Study, cohorts: dict[str, People], out: Path) -> dict[str, ChartReview]:
+    """A review is for keeps, so none starts until it is clear that all of them can."""
+    for name, people in cohorts.items():
+        with step("reviews", name):
+            reviewable_cohort(people, "person_id", "surrogate", study.reviews[name].covariates)
+    return {
+        name: ChartReview.start(
+            people, folder=out / REVIEWS / name, **_review_settings(study, name)
+        )
+        for name, people in cohorts.items()
+    }

@@ -1,0 +1,45 @@
+"""Studies to start from: a commented template, and the demo."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from omopcohort.errors import UsageError
+from omopcohort.files.spreadsheets import write_table
+from omopcohort.files.whole import write_text
+from omopcohort.report.findings import Findings
+from omopcohort.resources import SYNTHETIC_CDM
+from omopcohort.review.progress import Oracle
+from omopcohort.study.run import run_study
+from omopcohort.synthetic.generator import synthesize, truth_folder
+from omopcohort.synthetic.truth import Truth
+
+STUDY_FILE = "study.toml"
+DEMO_PEOPLE = 20_000
+DEMO_SEEDS = 10
+DEMO_LABELS = "the synthetic CDM's planted truth (no chart was read)"
+
+
+def write_starter(folder: Path) -> Path:
+    path = folder / STUDY_FILE
+    if path.exists():
+        raise UsageError(f"{path} already exists.")
+    write_text(path, Path(__file__).with_name("starter.toml").read_text("utf-8"))
+    return path
+
+
+def run_demo(folder: Path) -> Findings:
+    """Make whatever part of the demo is not yet in `folder`, and run it."""
+    cdm, study, seeds = folder / "cdm.duckdb", folder / STUDY_FILE, folder / "seeds.csv"
+    if not truth_folder(cdm).exists() and any(
+        p.exists() for p in (cdm, study, seeds, folder / "run")
+    ):
+        raise UsageError(f"{folder} holds a study that is not the demo. Choose another folder.")
+    truth = Truth.read(truth_folder(cdm)) if cdm.exists() else synthesize(cdm, DEMO_PEOPLE)
+    people = truth.to_frame().set_index("person_id")
+    if not study.exists():
+        write_text(study, (SYNTHETIC_CDM / "demo_study.toml").read_text("utf-8"))
+    if not seeds.exists():
+        write_table(pd.DataFrame(people.index[people["eligible"]][:DEMO_SEEDS]), seeds)
+    oracle = Oracle(DEMO_LABELS, lambda ids: people.loc[ids, "phenotype"].astype(int).to_dict())
+    return run_study(study, cdm, folder / "run", oracle=oracle)
