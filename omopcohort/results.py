@@ -75,8 +75,9 @@ class Attrition(Result):
 
     def losses(self) -> str:
         """The steps that removed anyone, as a phrase for a message."""
-        lost = [f"{step.reason.lower()}: {step.excluded:,}" for step in self.steps if step.excluded]
-        return "; ".join([f"{self.steps[0].reason.lower()}: {self.steps[0].remaining:,}", *lost])
+        counts = [(self.steps[0].reason, self.steps[0].remaining)]
+        counts += [(step.reason, step.excluded) for step in self.steps if step.excluded]
+        return "; ".join(f"{text[0].lower()}{text[1:]}: {count:,}" for text, count in counts)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame([vars(step) for step in self.steps])

@@ -46,7 +46,8 @@ def private_folder(folder: Path) -> Iterator[None]:
     missing = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     try:
         with _writing(folder):
-            folder.mkdir(OWNER_FOLDER, parents=True, exist_ok=True)
+            for path in (*reversed(missing), folder):
+                path.mkdir(OWNER_FOLDER, exist_ok=True)
         yield
     finally:
         for path in missing:

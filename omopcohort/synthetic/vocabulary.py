@@ -16,7 +16,7 @@ from omopcohort.resources import SYNTHETIC_CDM
 from omopcohort.synthetic.model import load_model
 
 NAME = "Synthetic"
-VERSION = "omopcohort synthetic 1"
+VERSION = "Synthetic 1"
 FIRST_TAIL_ID = 2_000_010_000
 GROUP_SIZE = 25
 # A source concept's id is its standard concept's plus this.

@@ -15,6 +15,7 @@ from omopcohort.cdm.engines.duckdb_parts import Part, file_parts
 from omopcohort.cdm.engines.folders import find_table
 from omopcohort.cdm.templates import engine_sql
 from omopcohort.errors import DataError, SourceError
+from omopcohort.files.columns import Kind
 
 
 class DuckDbEngine:
@@ -72,7 +73,7 @@ class DuckDbEngine:
             parts[0].relation.create_view(f"site_{table}")
             kinds = TABLES[table].columns
             casts = {
-                name: f"CAST({quote(stored)} AS {SQL_TYPES[kinds[name]]})"
+                name: _typed(quote(stored), kinds[name])
                 for name, stored in parts[0].stored_names().items()
             }
             return typed_relation(table, f"site_{table}", casts.get)
@@ -118,7 +119,7 @@ class FileEngine(DuckDbEngine):
         except duckdb.Error as error:
             raise SourceError(f"Cannot open {path}: {_cause(error)}") from None
         self._tables = {
-            (schema.lower(), table.lower()): f"site.{quote(schema)}.{quote(table)}"
+            (schema.lower(), table.lower()): f"omopcohort_source.{quote(schema)}.{quote(table)}"
             for schema, table in self._database.sql(engine_sql("duckdb/tables")).fetchall()
         }
         with_people = [schema for schema, table in self._tables if table == "person"]
@@ -138,6 +139,12 @@ class FileEngine(DuckDbEngine):
 
     def _key(self, table: str) -> tuple[str, str]:
         return self._schemas[TABLES[table].is_vocabulary], table
+
+
+def _typed(column: str, kind: Kind) -> str:
+    if kind == "number":
+        return engine_sql("duckdb/finite_number").format(column=column)
+    return f"CAST({column} AS {SQL_TYPES[kind]})"
 
 
 @contextmanager

@@ -81,7 +81,9 @@ class PostgresEngine:
                 or pa.string()
                 for column in cursor.execute(no_rows, dict.fromkeys(arrays, "{}")).description
             }
-            with cursor.copy(engine_sql("postgresql/copy_out").format(query=sql), arrays) as copy:
+            # COPY takes no parameters, so psycopg binds them on this side.
+            bound = psycopg.ClientCursor(cursor.connection).mogrify(sql, arrays)
+            with cursor.copy(engine_sql("postgresql/copy_out").format(query=bound)) as copy:
                 received.writelines(copy)
         return pyarrow.csv.read_csv(
             pa.py_buffer(received.getbuffer()),
@@ -153,6 +155,7 @@ def transaction(pool: sqlalchemy.Engine, *, keep: bool) -> Iterator[Any]:
         raise DataError(f"{describe(pool)} holds a value of the wrong type: {cause}.") from None
     except (
         psycopg.OperationalError,
+        psycopg.InternalError,
         psycopg.errors.InsufficientPrivilege,
         psycopg.errors.UndefinedTable,
         sqlalchemy.exc.DBAPIError,

@@ -1,2 +1,3 @@
 -- One row per table or view in the site's file.
-SELECT table_schema, table_name FROM information_schema.tables WHERE table_catalog = 'site'
+SELECT table_schema, table_name FROM information_schema.tables
+WHERE table_catalog = 'omopcohort_source'

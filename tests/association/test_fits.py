@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import omopcohort as oc
+
+R_MODELS = {
+    "flchain": (["sex", "kappa", "lambda"], "entry", "exit", "death"),
+    "myeloma": (["year"], "entry", "futime", "death"),
+    "heart": (["age", "year", "surgery", "transplant"], "start", "stop", "event"),
+    "nwtco": (["unfavourable", "stage", "age"], None, "edrel", "rel"),
+    "channing": (["sex"], "entry", "exit", "cens"),
+}
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame({"x": random.normal(3, 1, 400), "site": random.choice([*"cab"], 400)})
+    rows["entry"] = random.integers(0, 100, 400)
+    rows["exit"] = rows["entry"] + random.integers(1, 100, 400)
+    return rows.assign(event=(random.random(400) < rows["x"] / 8).astype(int))
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+@pytest.mark.parametrize("name", R_MODELS)
+def test_cox_agrees_with_r(public_data, name, ties):
+    rows = pd.read_csv(public_data / "survival" / f"{name}.csv")
+    if name == "flchain":
+        rows = rows.assign(entry=rows["age"], exit=rows["age"] + rows["futime"] / 365.25)
+    if name == "nwtco":
+        rows["unfavourable"] = rows["histol"] == 2
+    expected = pd.read_csv(public_data / "survival" / "expected_coxph.csv")
+    expected = expected[(expected["data"] == name) & (expected["ties"] == ties)]
+    fit = oc.fit_cox(rows, *R_MODELS[name], ties=ties)
+    for column in ("coef", "se"):
+        assert fit.to_frame()[column].tolist() == pytest.approx(expected[column].tolist(), abs=1e-6)
+    summary = expected[["n", "events", "loglik"]].iloc[0].tolist()
+    assert [fit.rows, fit.events, fit.log_likelihood] == pytest.approx(summary, abs=1e-6)
+    assert fit.attrition.steps[0].remaining == len(rows)
+
+
+def test_logistic_agrees_with_statsmodels(frame):
+    ours = oc.fit_logistic(frame, ["site", "x"]).to_frame()
+    theirs = smf.logit("event ~ site + x", frame).fit(disp=False)
+    assert ours["term"].tolist() == ["intercept", "site[b]", "site[c]", "x"]
+    expected = np.column_stack([theirs.params, theirs.bse, theirs.conf_int(), theirs.pvalues])
+    assert ours[["coef", "se", "lower", "upper", "p"]].to_numpy() == pytest.approx(expected)
+
+
+def test_a_category_keeps_its_own_order(frame):
+    frame["site"] = pd.Categorical(frame["site"], ["z", "c", "b", "a"])
+    assert oc.fit_cox(frame, "site").to_frame()["term"].tolist() == ["site[b]", "site[a]"]
+
+
+def test_units_and_offsets_change_nothing(frame):
+    plain = oc.fit_cox(frame, ["x"]).to_frame()
+    moved = oc.fit_cox(frame.assign(x=frame["x"] * 1e6 + 1e12), ["x"]).to_frame()
+    assert moved["coef"][0] * 1e6 == pytest.approx(plain["coef"][0])
+    assert moved["p"][0] == pytest.approx(plain["p"][0])
+
+
+def test_rows_that_cannot_be_used_are_counted(frame):
+    frame.loc[0, "x"] = None
+    frame.loc[[1, 2], "exit"] = frame["entry"][[1, 2]] - [0, 1]
+    fit = oc.fit_cox(frame, ["x"])
+    assert fit.attrition.losses() == (
+        "rows given: 400; no x: 1; exit before entry: 1; exit equal to entry: 1"
+    )
+    pd.testing.assert_frame_equal(fit.to_frame(), oc.fit_cox(frame[3:], ["x"]).to_frame())
+
+
+@pytest.mark.parametrize("fit", [oc.fit_cox, oc.fit_logistic])
+def test_a_level_with_no_events_has_no_number_and_spoils_no_other(frame, fit):
+    frame.loc[frame["site"] == "c", "event"] = 0
+    found = fit(frame, ["x", "site"]).to_frame().set_index("term")
+    assert found.loc["site[c]", "status"] == "infinite"
+    assert found.loc["site[c]", ["coef", "se", "p"]].isna().all()
+    without = fit(frame[frame["site"] != "c"], ["x", "site"]).to_frame().set_index("term")
+    pd.testing.assert_frame_equal(found.drop("site[c]"), without, atol=1e-6)
+
+
+@pytest.mark.parametrize("fit", [oc.fit_cox, oc.fit_logistic])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"event": 0}, "no events"),
+        ({"event": 2}, "must be 0 or 1"),
+        ({"y": lambda rows: 2 * rows["x"] + 1}, "collinear: 'y' is determined by 'x'"),
+        ({"y": 0.1}, "'y' is the same for everyone"),
+        ({"y": np.inf}, "infinite value"),
+        ({"y": np.nan}, "No rows are left .*no y: 400"),
+        ({"y": pd.Timestamp("2020-01-01")}, "holds dates"),
+    ],
+)
+def test_data_that_cannot_be_fitted(frame, fit, change, message):
+    with pytest.raises(oc.DataError, match=message):
+        fit(frame.assign(y=frame["entry"] % 7).assign(**change), ["x", "y"])
+
+
+def test_complete_separation_is_an_error(frame):
+    with pytest.raises(oc.DataError, match="no finite estimate"):
+        oc.fit_logistic(frame.assign(event=frame["x"] > 3), ["x"])
+
+
+def test_a_misspelt_column(frame):
+    with pytest.raises(oc.UsageError, match="Did you mean 'site'"):
+        oc.fit_cox(frame, ["sites"])

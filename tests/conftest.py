@@ -1,0 +1,63 @@
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import omopcohort as oc
+from omopcohort.cli import main
+from tests.support.postgres import find_binaries, running_server
+from tests.support.tiny import write_cdm
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """A contributor may lack a tool or the public data. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("OMOPCOHORT_TEST_DATA", default))
+    if not folder.is_dir():
+        unavailable("Set OMOPCOHORT_TEST_DATA to the folder of public test data.")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not (binaries := find_binaries()):
+        unavailable("PostgreSQL's server is not installed (apt-get install postgresql).")
+    with running_server(binaries) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_name():
+    names = (f"cdm_{number}" for number in itertools.count())
+    return lambda: next(names)
+
+
+@pytest.fixture
+def tiny(tmp_path, new_name):
+    """Connects to a CDM made from the given tables."""
+    return lambda **tables: oc.connect(write_cdm(tmp_path / new_name(), tables))
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """The path and the truth of a CDM of 20,000 people."""
+    path = tmp_path_factory.mktemp("synthetic") / "cdm"
+    return path, oc.synthesize(path, 20_000, seed=7)
+
+
+@pytest.fixture
+def cli():
+    return lambda *words: CliRunner().invoke(main, [*map(str, words)], catch_exceptions=False)
