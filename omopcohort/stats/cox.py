@@ -12,6 +12,7 @@ where a row's `expected` events are w times the sum of 1/D while it is at risk, 
 at its own event.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,10 @@ class PartialLikelihood:
             lambda part: design.take(order[part], 0, self._design[part], "clip"), self._shares
         )
         self._events = np.flatnonzero(self._sets.event)
-        self._tied = np.bincount(self._sets.stop[self._events] - 1, minlength=risk_sets.times)
+        # The events at time k are self._events[bounds[k] : bounds[k + 1]].
+        tied = np.bincount(self._sets.stop[self._events], minlength=risk_sets.times + 1)
+        self._bounds = np.cumsum(tied)
+        self._hazard, self._spared = np.empty((2, risk_sets.times))
         self._weights, self._exposure = np.empty(rows), np.empty(rows)
         self._sums = np.empty((len(self._shares), risk_sets.times, terms + 1))
         self._steps = np.zeros((len(self._shares), risk_sets.times + 1, terms + 2))
@@ -58,15 +62,11 @@ class PartialLikelihood:
         shift = max(tops)
         log_numerator = self._weights[self._events].sum() - shift * len(self._events)
         in_threads(lambda share: self._sum_risk_sets(share, shift), shares)
-        denominators, hazard, spared, mean_squares = _share_out_ties(
-            self._sums, self._events, self._tied, self._weights, self._design, self._efron
-        )
-        if not denominators.min() > SMALLEST_DENOMINATOR:
+        log_denominator, mean_squares = _totals(in_threads(self._share_out_ties, shares))
+        if not np.isfinite(log_denominator):
             return Evaluation(-np.inf, coefficients * np.nan, mean_squares)
-        scores = in_threads(lambda share: self._score(share, hazard, spared), shares)
-        gradient, squares = map(sum, zip(*scores, strict=True))
-        log_likelihood = float(log_numerator - np.log(denominators).sum())
-        return Evaluation(log_likelihood, np.asarray(gradient), squares - mean_squares)
+        gradient, squares = _totals(in_threads(self._score, shares))
+        return Evaluation(float(log_numerator - log_denominator), gradient, squares - mean_squares)
 
     def _predict(self, share: int, coefficients: Floats) -> float:
         rows = self._shares[share]
@@ -81,13 +81,26 @@ class PartialLikelihood:
             sets.first[rows], sets.stop[rows], weights, self._design[rows], *space
         )
 
-    def _score(self, share: int, hazard: Floats, spared: Floats) -> tuple[Floats, Floats]:
+    def _share_out_ties(self, share: int) -> tuple[float, Floats]:
+        times = np.array_split(np.arange(self._sets.times), len(self._shares))[share]
+        events = self._events, self._bounds, self._weights, self._design
+        denominators, squares = _event_terms(
+            times, self._sums, *events, self._efron, self._hazard, self._spared
+        )
+        is_positive = (denominators > SMALLEST_DENOMINATOR).all()
+        return np.log(denominators).sum() if is_positive else np.inf, squares
+
+    def _score(self, share: int) -> tuple[Floats, Floats]:
         rows, sets = self._shares[share], self._sets
         stop, exposure = sets.stop[rows], self._exposure[rows]
-        sum_over_times_at_risk(sets.first[rows], stop, hazard, exposure)
+        sum_over_times_at_risk(sets.first[rows], stop, self._hazard, exposure)
         return _residual_sums(
-            self._design[rows], self._weights[rows], exposure, sets.event[rows], stop, spared
+            self._design[rows], self._weights[rows], exposure, sets.event[rows], stop, self._spared
         )
+
+
+def _totals(parts: Sequence[tuple[Any, Any]]) -> list[Any]:
+    return [sum(values) for values in zip(*parts, strict=True)]
 
 
 @compiled
@@ -103,43 +116,49 @@ def _linear_predictor(design: Floats, coefficients: Floats, predictor: Floats) -
 
 
 @compiled
-def _share_out_ties(
+def _event_terms(
+    times: NDArray[np.intp],
     sums: Floats,
     events: NDArray[np.intp],
-    tied: NDArray[np.intp],
+    bounds: NDArray[np.intp],
     weights: Floats,
     design: Floats,
     efron: bool,
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each event's D; each time's sums of 1/D and of f/D; and the sum of m m'."""
-    terms = design.shape[1]
-    denominators, hazard, spared = np.empty(len(events)), np.zeros(len(tied)), np.zeros(len(tied))
+    hazard: Floats,
+    spared: Floats,
+) -> tuple[Floats, Floats]:
+    """Fill `hazard` and `spared` at these times with the sums of 1/D and of f/D.
+
+    Returns each of their events' D, and the sum of m m'.
+    """
+    terms, done = design.shape[1], 0
+    denominators, ones = np.empty(len(events)), np.ones(BLOCK_ROWS)
     at_risk, dying = np.empty(terms + 1), np.empty(terms + 1)
-    means, squares = np.zeros((terms, BLOCK_ROWS)), np.zeros((terms, terms))
-    ones = np.ones(BLOCK_ROWS)
-    start = 0
-    for k, count in enumerate(tied):
+    means, squares = np.empty((terms, BLOCK_ROWS)), np.zeros((terms, terms))
+    for k in times:
+        tied, hazard[k], spared[k] = bounds[k + 1] - bounds[k], 0.0, 0.0
         for j in range(terms + 1):
             at_risk[j], dying[j] = 0.0, 0.0
             for share in range(len(sums)):
                 at_risk[j] += sums[share, k, j]
-        for event in range(start, start + count if efron and count > 1 else start):
-            row = events[event]
+        for place in range(tied if efron and tied > 1 else 0):
+            row = events[bounds[k] + place]
             for j in range(terms):
                 dying[j] += weights[row] * design[row, j]
             dying[terms] += weights[row]
-        for event in range(start, start + count):
-            gone = (event - start) / count if efron else 0.0
-            denominators[event] = at_risk[terms] - gone * dying[terms]
-            inverse, place = 1 / denominators[event], event % BLOCK_ROWS
+        for place in range(tied):
+            gone = place / tied if efron else 0.0
+            denominators[done] = at_risk[terms] - gone * dying[terms]
+            inverse = 1 / denominators[done]
             hazard[k] += inverse
             spared[k] += gone * inverse
             for j in range(terms):
-                means[j, place] = (at_risk[j] - gone * dying[j]) * inverse
-            if place == BLOCK_ROWS - 1 or event == len(events) - 1:
-                _add_products(means, ones[: place + 1], squares)
-        start += count
-    return denominators, hazard, spared, squares
+                means[j, done % BLOCK_ROWS] = (at_risk[j] - gone * dying[j]) * inverse
+            done += 1
+            if done % BLOCK_ROWS == 0:
+                _add_products(means, ones, squares)
+    _add_products(means, ones[: done % BLOCK_ROWS], squares)
+    return denominators[:done], squares
 
 
 @compiled

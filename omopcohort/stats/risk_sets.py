@@ -37,8 +37,8 @@ class RiskSets:
         return cls(first, stop, event & (first < stop), len(event_times))
 
     def in_order_of_exit(self) -> tuple[NDArray[np.intp], "RiskSets"]:
-        """That order of the rows, and the risk sets of the rows in it."""
-        order = _counting_sort(self.stop, self.times)
+        """That order, with tied events side by side, and the risk sets of the rows in it."""
+        order = _counting_sort(2 * self.stop + self.event, 2 * self.times + 1)
         return order, RiskSets(self.first[order], self.stop[order], self.event[order], self.times)
 
 
