@@ -1,5 +1,6 @@
 """What every result shares: a table, a printed summary, and an account of who was dropped."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from html import escape
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from omopcohort.errors import UsageError
 
 PREVIEW_ROWS = 20
 
@@ -107,4 +110,6 @@ def as_frame(table: Any) -> pd.DataFrame:
     """Let a result stand wherever a data frame is expected."""
     if isinstance(table, Result):
         return table.to_frame()
+    if isinstance(table, str | os.PathLike):
+        raise UsageError("Give a data frame or a result here, not the path of a file.")
     return table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)

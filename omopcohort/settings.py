@@ -68,6 +68,8 @@ class Settings(BaseModel):
             case "literal_error":
                 choices = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
                 wrong = detail["input"]
+                if wrong in choices.split(", "):
+                    return "is a number, so leave out its quotes."
                 return f"'{wrong}' is not known. {suggest(wrong, choices.split(', '))}"
         advice = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
         return f"{advice.rstrip('.')}."

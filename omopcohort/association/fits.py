@@ -8,8 +8,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from omopcohort.association.sample import SurvivalSample, check_usable
-from omopcohort.errors import DataError
-from omopcohort.models.coefficients import INTERCEPT, OK, Fit, coefficient_table, uncentred
+from omopcohort.errors import DataError, listing
+from omopcohort.models.coefficients import (
+    INTERCEPT,
+    NOT_ESTIMABLE,
+    OK,
+    Fit,
+    coefficient_table,
+    uncentred,
+)
 from omopcohort.models.design import Design, complete_rows, flags
 from omopcohort.results import Attrition, as_frame
 from omopcohort.settings import Names, Settings
@@ -87,10 +94,13 @@ def logistic_fit(events: NDArray[np.bool_], design: Design, attrition: Attrition
 
 
 def _estimable(fit: Fit) -> Fit:
-    if not (fit.to_frame()["status"] == OK).any():
+    table = fit.to_frame()
+    if (table["status"] == NOT_ESTIMABLE).all():
+        terms = listing([f"'{term}'" for term in table["term"]])
+        raise DataError(f"People who are at risk together never differ in {terms}.")
+    if not (table["status"] == OK).any():
         raise DataError(
-            f"The model has no finite estimate from its {fit.events:,} events. Either the "
-            "covariates separate the events from the rest, or they do not vary among those at "
-            "risk together."
+            f"The model has no finite estimate: the covariates separate its {fit.events:,} events "
+            "from the rest. Use fewer covariates, or merge rare levels."
         )
     return fit

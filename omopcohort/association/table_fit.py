@@ -16,6 +16,7 @@ def fit_file(
     covariates: Sequence[str],
     model: str,
     ties: str,
+    categories: Sequence[str],
     *,
     entry: str,
     exit: str,
@@ -27,7 +28,7 @@ def fit_file(
     times = [name for name in needed if name]
     table = read_table(path, [*times, event, *covariates])
     frame = pd.DataFrame(
-        {name: table.read_variable(name) for name in covariates}
+        {name: table.read_variable(name, as_category=name in categories) for name in covariates}
         | {name: table.read(name, "number").to_pandas() for name in times}
         | {event: table.read(event, "flag").to_pandas()}
     )

@@ -40,6 +40,10 @@ def new_cdm(
     path = Path(target)
     if schema:
         raise UsageError("A schema can be named only for PostgreSQL.")
+    if path.suffix in (".db", ".ddb", ".csv", ".parquet", ".sqlite"):
+        raise UsageError(f"{path} must end in .duckdb, or be a folder with no such ending.")
+    if path.suffix == ".duckdb" and file_format == "csv":
+        raise UsageError(f"{path} is a DuckDB file. Name a folder to write CSV.")
     if path.exists() and (path.is_file() or any(path.iterdir())):
         raise UsageError(f"{path} already exists. Choose a new name, or remove it.")
     return _duckdb(path, tables) if path.suffix == ".duckdb" else _folder(path, tables, file_format)

@@ -31,6 +31,9 @@ def rank(seeds: Path, out: Path, method: str, as_of: str | None, top: int, **sou
 @click.argument("table", type=PATH)
 @click.option("--covariates", required=True, help="Column names, separated by commas.")
 @click.option(
+    "--categories", default="", help="Those of them to read as categories, like 1, 2, 3a."
+)
+@click.option(
     "--model",
     type=click.Choice(["cox", "logistic", "compare"]),
     default="cox",
@@ -44,7 +47,13 @@ def rank(seeds: Path, out: Path, method: str, as_of: str | None, top: int, **sou
 @click.option("--ties", type=click.Choice(["efron", "breslow"]), default="efron", show_default=True)
 @click.option("--out", type=PATH, help="Also write the coefficients to .csv, .xlsx or .parquet.")
 def fit(
-    table: Path, covariates: str, model: str, ties: str, out: Path | None, **roles: str
+    table: Path,
+    covariates: str,
+    categories: str,
+    model: str,
+    ties: str,
+    out: Path | None,
+    **roles: str,
 ) -> None:
     """Fit a model to a table in CSV, Excel or Parquet."""
     from omopcohort.association.table_fit import fit_file
@@ -52,7 +61,8 @@ def fit(
 
     if out:
         check_writable(out, inputs=[table])
-    result = fit_file(table, [name.strip() for name in covariates.split(",")], model, ties, **roles)
+    names, coded = ([name.strip() for name in text.split(",")] for text in (covariates, categories))
+    result = fit_file(table, names, model, ties, coded, **roles)
     if out:
         write_table(result.to_frame(), out)
     click.echo(result.summary())

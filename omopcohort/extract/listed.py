@@ -1,5 +1,6 @@
 """A user's list of people: ids, and dates where they are known."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from omopcohort.cdm.days import UNBOUNDED, to_days
-from omopcohort.errors import DataError
-from omopcohort.files.tables import UserTable, read_table
+from omopcohort.errors import DataError, listing
+from omopcohort.files.headers import name_key
+from omopcohort.files.tables import read_table
+from omopcohort.files.user_table import UserTable
 
 ID_COLUMNS = ("person_id", "subject_id")
 START_COLUMNS = ("cohort_start_date", "index_date")
@@ -27,23 +30,26 @@ class ListedPeople:
         return "start_day" in self.rows
 
 
-def read_people(source: Any, origin: str) -> ListedPeople:
+def read_people(source: Any, origin: str, cohort_id: int | None = None) -> ListedPeople:
     """Read a list, frame or file. `origin` names it in messages, unless it is a file."""
     table = read_table(source, [*ID_COLUMNS, *START_COLUMNS, END_COLUMN], origin)
-    if table.has(COHORT_COLUMN) and len(table.read(COHORT_COLUMN, "id").unique()) > 1:
-        raise DataError(f"{table.origin} holds several cohorts. Keep one {COHORT_COLUMN}.")
     id_column = next(filter(table.has, ID_COLUMNS), ID_COLUMNS[0])
     rows = pd.DataFrame({"person_id": table.read(id_column, "id", complete=True).to_numpy()})
-    if start_column := next(filter(table.has, START_COLUMNS), None):
-        rows["start_day"] = to_days(table.read(start_column, "date", complete=True))
-        rows["end_day"] = _end_days(table)
+    starts = [to_days(table.read(c, "date", complete=True)) for c in START_COLUMNS if table.has(c)]
+    _check_no_date_is_ignored(table, id_column, starts)
+    if starts:
+        rows["start_day"], rows["end_day"] = starts[0], _end_days(table)
         if len(backwards := np.flatnonzero(rows["end_day"] < rows["start_day"])):
             raise DataError(f"{table.locate(backwards)}: {END_COLUMN} is before the start.")
-    elif dated := [name for name in table.names if _names_an_index_date(name.lower())]:
-        # To ignore a misnamed date would be to describe these people by their future.
-        raise DataError(
-            f"{table.origin} has a column '{dated[0]}'. Name it index_date to use it, or remove it."
-        )
+    if table.has(COHORT_COLUMN) or cohort_id is not None:
+        cohorts = table.read(COHORT_COLUMN, "id", complete=True).to_numpy()
+        if cohort_id is None and len(present := np.unique(cohorts)) > 1:
+            raise DataError(
+                f"{table.origin} holds several cohorts ({listing(present.tolist())}). "
+                "Choose one with cohort_id."
+            )
+        if cohort_id is not None and (rows := rows[cohorts == cohort_id]).empty:
+            raise DataError(f"{table.origin} has no rows with {COHORT_COLUMN} {cohort_id}.")
     return ListedPeople(table, rows)
 
 
@@ -53,5 +59,19 @@ def _end_days(table: UserTable) -> Any:
     return table.read(END_COLUMN, "date").cast("int32").fill_null(UNBOUNDED).to_numpy()
 
 
-def _names_an_index_date(name: str) -> bool:
-    return "date" in name.replace("candidate", "").replace("update", "") and "birth" not in name
+def _check_no_date_is_ignored(table: UserTable, id_column: str, starts: list[Any]) -> None:
+    """To ignore a misnamed date would be to describe these people by their future."""
+    if len(starts) > 1 and not np.array_equal(*starts):
+        raise DataError(f"{table.origin} has both {' and '.join(START_COLUMNS)}. Keep one.")
+    for name in table.date_columns():
+        key = name_key(name)
+        if not starts and not re.search(f"birth|born|dob|mrn|{name_key(id_column)}", key):
+            proper = "index_date"
+        elif not table.has(END_COLUMN) and re.search("^end|enddate|stop|exit", key):
+            proper = END_COLUMN
+        else:
+            continue
+        raise DataError(
+            f"{table.origin} has dates in a column '{name}'. Name it {proper} to use it, "
+            "or remove it."
+        )

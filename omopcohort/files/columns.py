@@ -19,13 +19,11 @@ ARROW_TYPES: dict[Kind, pa.DataType] = {
     "flag": pa.int8(),
     "text": pa.string(),
 }
-NULLS = pa.array(
-    {
-        spelling
-        for word in ["", ".", "-", "NA", "N/A", "#N/A", "NaN", "NaT", "NULL", "\\N", "<NA>"]
-        for spelling in (word, word.lower(), word.upper())
-    }
-)
+NULLS = {
+    spelling
+    for word in ["", ".", "NA", "N/A", "#N/A", "NaN", "NaT", "NULL", "\\N", "<NA>"]
+    for spelling in (word, word.lower(), word.upper())
+}
 
 
 class UnreadableError(ValueError):
@@ -39,9 +37,9 @@ class UnreadableError(ValueError):
 class ColumnReader:
     """Reads one column, a batch at a time, remembering how it spells dates or decimals."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: Kind, convention: Any = None) -> None:
         self.kind = kind
-        self._convention: Any = None
+        self._convention = convention
 
     def read(self, column: pa.Array) -> pa.Array:
         target = ARROW_TYPES[self.kind]
@@ -99,7 +97,7 @@ class ColumnReader:
         return lambda spelling: read(spelling, self._convention)
 
 
-def without_nulls(text: pa.Array) -> pa.Array:
-    """Trimmed text, null wherever it spells 'no value'."""
+def without_nulls(text: pa.Array, *, dashes: bool = True) -> pa.Array:
+    """Trimmed text, null wherever it spells 'no value'. In a category, a dash is a value."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(text, NULLS), None, text)
+    return pc.if_else(pc.is_in(text, pa.array([*NULLS, *["-"] * dashes])), None, text)

@@ -1,7 +1,7 @@
 """Dates as people and programs spell them."""
 
 import re
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
@@ -45,6 +45,15 @@ def read_date(text: str, order: Order | None = None) -> date:
         raise ValueError("is not a day of the calendar") from None
 
 
+def is_like_a_date(text: str) -> bool:
+    """Eight bare digits count only if they give a plausible year, since they may be an id."""
+    text = re.sub(TIME_OF_DAY, "", text)
+    try:
+        return 1900 < read_date(text, order_shown_by(text) or "day first").year < 2300
+    except ValueError:
+        return bool(re.fullmatch(r"\d\d?([-/.])\d\d?\1\d\d", text))
+
+
 def _parts(text: str, order: Order | None) -> tuple[int, int, int]:
     if match := _YEAR_FIRST.fullmatch(text):
         year, month, day = (int(part) for part in match.groups() if part)
@@ -66,10 +75,6 @@ def _parts(text: str, order: Order | None) -> tuple[int, int, int]:
 
 
 def _as_date(value: Any) -> date:
-    if isinstance(value, datetime):
-        return value.date()
-    if isinstance(value, date):
-        return value
     return read_date(re.sub(TIME_OF_DAY, "", str(value).strip()))
 
 

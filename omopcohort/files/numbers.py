@@ -37,8 +37,8 @@ def read_id(text: str) -> int:
     # R writes 100000 as 1e+05 and loses nothing. A spreadsheet writes 1.23E+08 for what it rounds.
     if "E" in text or abs(value) >= 10**EXACT_DIGITS:
         raise ValueError(
-            "is an id that a spreadsheet or floating point has rounded; "
-            "export the ids again, as text"
+            "may have been rounded by a spreadsheet or by floating point; "
+            "export it again with every digit, as text"
         )
     if value != int(value):
         raise ValueError("is not a whole number")

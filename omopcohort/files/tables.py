@@ -5,7 +5,6 @@ import io
 import os
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,76 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from omopcohort.errors import DataError, UsageError, listing, suggest
-from omopcohort.files.columns import ColumnReader, Kind, UnreadableError, without_nulls
-from omopcohort.files.headers import HEADER_SEARCH_LINES, find_header, header_score, name_key
+from omopcohort.errors import DataError, UsageError
+from omopcohort.files.headers import HEADER_SEARCH_LINES, find_header, header_score
 from omopcohort.files.numbers import EXACT_DIGITS
+from omopcohort.files.user_table import UserTable
 from omopcohort.results import Result, as_frame
 
 LARGEST_FILE_BYTES = 2 * 1024**3
 
 Rows = list[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class UserTable:
-    """Columns as they were stored, and the row numbers by which their owner knows them."""
-
-    origin: str
-    names: tuple[str, ...]
-    cells: tuple[Any, ...]
-    row_numbers: NDArray[np.int64]
-
-    def __len__(self) -> int:
-        return len(self.row_numbers)
-
-    def has(self, name: str) -> bool:
-        return header_score(self.names, [name]) > 0
-
-    def read(self, name: str, kind: Kind, *, complete: bool = False) -> pa.Array:
-        """One column as `kind`. With `complete`, an empty cell is an error."""
-        try:
-            values = ColumnReader(kind).read(self._stored(name))
-        except UnreadableError as error:
-            raise DataError(f"{self.locate([error.position])}: {name} {error}.") from None
-        if kind == "text":
-            values = without_nulls(values)
-        if complete and values.null_count:
-            raise DataError(f"{self.locate(np.flatnonzero(values.is_null()))}: {name} is empty.")
-        return values
-
-    def read_variable(self, name: str) -> pd.Series:
-        """One column as numbers if most of its values look like numbers, else as categories."""
-        stored = self._stored(name)
-        if pa.types.is_integer(stored.type) or pa.types.is_floating(stored.type):
-            return stored.to_pandas()
-        text = self.read(name, "text")
-        numeric = pc.match_substring_regex(text, r"^[-+\x{2212}]?[\d., ]*\d[.,]?([eE][-+]?\d+)?$")
-        if (pc.mean(numeric).as_py() or 0) > 0.5:
-            return self.read(name, "number").to_pandas()
-        levels = text.to_pandas()
-        return levels.groupby(levels.str.casefold()).transform("first")
-
-    def locate(self, positions: Iterable[int]) -> str:
-        """Where rows are, for a message."""
-        numbers = self.row_numbers[list(positions)].tolist()
-        return f"{self.origin}, row{'s' * (len(numbers) > 1)} {listing(numbers)}"
-
-    def _stored(self, name: str) -> pa.Array:
-        found = [i for i, stored in enumerate(self.names) if stored == name] or [
-            i for i, stored in enumerate(self.names) if name_key(stored) == name_key(name)
-        ]
-        if len(found) > 1:
-            raise DataError(f"{self.origin} has {len(found)} columns named '{name}'.")
-        if not found:
-            # Where the header is missing, the "names" are some patient's values.
-            named = [stored for stored in self.names if stored[:1].isalpha()]
-            advice = suggest(name, named) if named else "It needs a header row."
-            raise DataError(f"{self.origin} has no column '{name}'. {advice}")
-        return _to_arrow(self.cells[found[0]])
 
 
 def read_table(source: Any, wanted: Sequence[str], origin: str = "The table") -> UserTable:
@@ -127,7 +66,13 @@ def _text_rows(path: Path, wanted: Collection[str]) -> Rows:
     reader = csv.reader(
         lines[header.lines_above :], delimiter=header.separator, skipinitialspace=True, strict=True
     )
-    return [*[()] * header.lines_above, *reader]
+    try:
+        return [*[()] * header.lines_above, *reader]
+    except csv.Error:
+        line = header.lines_above + reader.line_num
+        raise DataError(
+            f"{path} has a stray or unclosed quote, on or before line {line}."
+        ) from None
 
 
 def _excel_rows(path: Path, wanted: Collection[str]) -> Rows:
@@ -175,12 +120,4 @@ def _from_rows(origin: str, rows: Rows, wanted: Sequence[str]) -> UserTable:
             raise DataError(f"{origin}, row {n + 1}: there are more values than column names.")
     columns = list(zip_longest(names, *(rows[n] for n in filled), fillvalue=""))[: len(names)]
     cells = tuple(column[1:] for column in columns)
-    return UserTable(origin, names, cells, np.array(filled, dtype=np.int64) + 1)
-
-
-def _to_arrow(cells: Any) -> pa.Array:
-    try:
-        array = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        array = pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return UserTable(origin, names, cells, np.array(filled, dtype=np.int64) + 1, score > 0)

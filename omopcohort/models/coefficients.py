@@ -13,7 +13,7 @@ from omopcohort.results import Attrition, Result
 from omopcohort.stats.newton import Floats, Maximum
 
 INTERCEPT = "intercept"
-OK, INFINITE, NOT_CONVERGED = "ok", "infinite", "not converged"
+OK, INFINITE, NOT_ESTIMABLE, NOT_CONVERGED = "ok", "infinite", "not estimable", "not converged"
 _HALF_WIDTH = float(ndtri(0.975))
 
 
@@ -55,7 +55,9 @@ def ratio_text(row: Any) -> str:
 
 def coefficient_table(terms: Sequence[str], maximum: Maximum) -> pd.DataFrame:
     """Wald intervals and tests. A term with no finite estimate has a status and no numbers."""
-    status = np.where(maximum.infinite, INFINITE, OK)
+    status = np.select(
+        [maximum.infinite, np.isnan(maximum.coefficients)], [INFINITE, NOT_ESTIMABLE], OK
+    )
     # With no finite term left, the outcome is wholly separated and no one term is to blame.
     if not maximum.converged or (len(terms) > 1 and maximum.infinite.all()):
         status = np.full(len(terms), NOT_CONVERGED)
@@ -75,7 +77,7 @@ def coefficient_table(terms: Sequence[str], maximum: Maximum) -> pd.DataFrame:
 
 
 def uncentred(maximum: Maximum, centre: Floats) -> Maximum:
-    """Move a logistic fit's intercept from the covariates' means to their zeros."""
+    """Move a logistic fit's intercept from the covariates' centres to their zeros."""
     change = np.eye(len(centre) + 1)
     change[0, 1:] = -centre
     return maximum.transformed(change)

@@ -34,7 +34,7 @@ class Design:
     @classmethod
     def of(cls, frame: pd.DataFrame, covariates: Sequence[str]) -> "Design":
         """Code the covariates, and refuse any that is constant or collinear."""
-        coded = {name: _code(name, frame[name]) for name in covariates}
+        coded = {name: _code(name, plain_covariate(frame, name)) for name in covariates}
         sources = tuple(name for name, terms in coded.items() for _ in terms)
         if len(sources) > MOST_TERMS:
             raise DataError(f"The model has {len(sources):,} terms. The limit is {MOST_TERMS:,}.")
@@ -82,7 +82,7 @@ def complete_rows(
     rows, attrition = frame[list(columns)], attrition or Attrition.start("Rows given", len(frame))
     for name in columns:
         missing = rows[name].isna()
-        if not types.is_numeric_dtype(rows[name]):
+        if types.is_string_dtype(rows[name].dtype) or rows[name].dtype == "category":
             missing |= rows[name].isin(["", " "])
         if missing.any():
             rows, attrition = rows[~missing], attrition.drop(f"No {name}", missing.to_numpy())
@@ -101,27 +101,36 @@ def flags(frame: pd.DataFrame, name: str) -> NDArray[np.bool_]:
 
 
 def numbers(frame: pd.DataFrame, name: str) -> Floats:
-    values = frame[name].infer_objects()
-    if not types.is_numeric_dtype(values):
-        raise DataError(f"'{name}' must be numbers, but holds {values.dtype}.")
-    numeric = np.asarray(values.to_numpy(np.float64))
+    if not _is_numeric(frame[name]):
+        raise DataError(f"'{name}' must be numbers, but holds {types.infer_dtype(frame[name])}.")
+    numeric = np.asarray(frame[name].to_numpy(np.float64))
     if not np.isfinite(numeric).all():
         raise DataError(f"'{name}' has an infinite value.")
     return numeric
 
 
-def _code(name: str, column: pd.Series) -> dict[str, Any]:
-    """A number is one term. Categories have one for each level but the first."""
-    column = column.infer_objects()
-    if types.is_datetime64_any_dtype(column) or types.is_timedelta64_dtype(column):
+def plain_covariate(frame: pd.DataFrame, name: str) -> Any:
+    """Floats, or categories with text labels: the two forms that any file can store."""
+    column = frame[name]
+    if types.infer_dtype(column).startswith(("date", "time", "period")):
         raise DataError(f"'{name}' holds dates. Give it as a number, such as the year.")
-    if types.is_numeric_dtype(column):
-        values = numbers(column.to_frame(name), name)
-        coded = {name: values} if (values != values[:1]).any() else {}
+    if _is_numeric(column):
+        return numbers(frame, name)
+    if column.dtype != "category":
+        column = column.astype(str).astype("category")
+    return column.cat.remove_unused_categories().cat.rename_categories(str)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    kinds = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+    return types.is_numeric_dtype(column) or types.infer_dtype(column) in kinds
+
+
+def _code(name: str, column: Any) -> dict[str, Any]:
+    """A number is one term. Categories have one for each level but the first."""
+    if isinstance(column, np.ndarray):
+        coded = {name: column} if (column != column[:1]).any() else {}
     else:
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            column = column.astype(str).astype("category")
-        column = column.cat.remove_unused_categories()
         levels, codes = column.cat.categories, column.cat.codes.to_numpy()
         if len(levels) > MOST_LEVELS:
             raise DataError(
@@ -135,19 +144,26 @@ def _code(name: str, column: pd.Series) -> dict[str, Any]:
 
 
 def _centred(columns: Sequence[Floats], rows: int) -> tuple[Floats, Floats]:
-    """Columns side by side, less their means, copied in blocks that stay in the cache."""
-    centre = np.array([column.mean() for column in columns])
+    """Columns side by side, less typical values, copied in blocks that stay in the cache."""
+    # Not the means, which one wild value would drag far from all the others.
+    centre = np.array([np.median(_sample(column).astype(np.float64)) for column in columns])
     matrix, block = np.empty((rows, len(columns))), np.empty((len(columns), BLOCK_ROWS))
     for start in range(0, rows, BLOCK_ROWS):
         part = block[:, : rows - start]
-        for column, mean, target in zip(columns, centre, part, strict=True):
-            np.subtract(column[start : start + BLOCK_ROWS], mean, out=target)
+        for column, typical, target in zip(columns, centre, part, strict=True):
+            np.subtract(column[start : start + BLOCK_ROWS], typical, out=target)
         matrix[start : start + BLOCK_ROWS] = part.T
     return matrix, centre
 
 
 def _redundant(matrix: Floats) -> dict[int, list[int]]:
     """Columns that are independent in a sample of the rows are independent in all of them."""
-    sample = matrix[:: max(len(matrix) // SAMPLED_ROWS, 1)]
-    sample = sample - sample[0]
-    return redundant_columns(sample.T @ sample) and redundant_columns(matrix.T @ matrix)
+    for rows in (_sample(matrix), matrix):
+        differences = rows - rows[0]
+        if not (redundant := redundant_columns(differences.T @ differences)):
+            break
+    return redundant
+
+
+def _sample(rows: Floats) -> Floats:
+    return rows[:: max(len(rows) // SAMPLED_ROWS, 1)]

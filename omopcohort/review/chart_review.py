@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from omopcohort.errors import DataError, UsageError, counted
+from omopcohort.errors import DataError, counted
 from omopcohort.models.coefficients import INTERCEPT, OK, Fit, coefficient_table, uncentred
-from omopcohort.models.design import Design, complete_rows, flags
-from omopcohort.results import Attrition, PatientTable, Step, as_frame
+from omopcohort.models.design import Design, flags
+from omopcohort.results import Attrition, Step
+from omopcohort.review.cohort import reviewable_cohort
 from omopcohort.review.ledger import Ledger, Wave
 from omopcohort.review.sat import Sat
 from omopcohort.review.worklists import REVIEW_ID, read_answers, review_id, write_worklist
@@ -33,6 +34,7 @@ class ReviewSettings(Settings):
     method: Method
     seed: Seed
     case_share: CaseShare
+    definition: str = ""
     attrition: tuple[Step, ...] = ()
 
 
@@ -64,6 +66,7 @@ class ChartReview:
         seed: int = 1,
         folder: Folder | None = None,
         case_share: float = 0.5,
+        definition: str = "",
     ) -> "ChartReview":
         """Freeze a cohort for review.
 
@@ -76,6 +79,7 @@ class ChartReview:
             seed: The same seed and cohort give the same lists.
             folder: Where the ledger and the lists are kept. With none, nothing is stored.
             case_share: The share of the first wave that has a positive surrogate.
+            definition: How the cohort was made, to be kept in the ledger.
         """
         settings = ReviewSettings.of(
             id=id,
@@ -84,6 +88,7 @@ class ChartReview:
             method=method,
             seed=seed,
             case_share=case_share,
+            definition=definition,
         )
         cohort, attrition = reviewable_cohort(frame, id, surrogate, settings.covariates)
         stored = settings.model_copy(update={"attrition": attrition.steps}).model_dump(mode="json")
@@ -178,6 +183,17 @@ class ChartReview:
             rows.append((wave.number, wave.design, *counts))
         return pd.DataFrame(rows, columns=STATUS_COLUMNS)
 
+    def unanswered(self) -> list[str]:
+        """The review ids of the charts that still need a label."""
+        charts = self._charts(self._ledger.waves)
+        return list(charts[REVIEW_ID].drop([*self._ledger.labels]))
+
+    def labels_in(self, path: Path) -> pd.Series:
+        """The labels that a returned list holds, by review id, without recording them."""
+        charts = self._charts(self._ledger.waves)
+        answers = read_answers(path, self.settings.id, charts)[1]
+        return answers.set_axis(charts[REVIEW_ID][answers.index.get_level_values(1)])
+
     def worklist_path(self, wave: int) -> Path | None:
         return self._ledger.folder and self._ledger.folder / f"wave-{wave}.xlsx"
 
@@ -214,28 +230,3 @@ class ChartReview:
     def _waiting(self) -> str:
         waiting = counted(self._unanswered(), "label")
         return f"Wave {len(self._ledger.waves)} is waiting for {waiting}."
-
-
-def reviewable_cohort(
-    table: Any, id_column: str, surrogate: str, covariates: Sequence[str]
-) -> tuple[pd.DataFrame, Attrition]:
-    """The complete rows in order of id, once it is clear that they can be sampled and modelled."""
-    if id_column in (REVIEW_ID, "label"):
-        raise UsageError(f"The id column cannot be named '{id_column}': lists have that column.")
-    columns = [id_column, surrogate, *covariates]
-    earlier = table.attrition if isinstance(table, PatientTable) else None
-    cohort, attrition = complete_rows(as_frame(table), columns, earlier)
-    if cohort.empty:
-        raise DataError(f"There is nobody to review ({attrition.losses()}).")
-    if pd.api.types.is_float_dtype(cohort[id_column]):
-        raise DataError(f"'{id_column}' is floating point, which rounds ids. Use integers or text.")
-    if repeats := int(cohort[id_column].duplicated().sum()):
-        raise DataError(f"'{id_column}' repeats in {counted(repeats, 'row')}. Keep one per person.")
-    positive = flags(cohort, surrogate)
-    if positive.all() or not positive.any():
-        raise DataError(
-            f"The surrogate is {int(positive[0])} for all {len(cohort):,} people, "
-            "so it cannot guide the sample."
-        )
-    Design.of(cohort, covariates)
-    return cohort.sort_values(id_column, ignore_index=True), attrition

@@ -1,13 +1,15 @@
 """Takes a review that lives in a folder as far as its returned lists allow."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from omopcohort.errors import DataError, counted
+from omopcohort.errors import DataError, counted, listing
 from omopcohort.models.coefficients import Fit
 from omopcohort.results import Attrition, Result
 from omopcohort.review.chart_review import ChartReview
@@ -60,20 +62,42 @@ def advance(
         if index == len(review.status()):
             review.draw(sizes[index])
         name = f"wave-{index + 1}"
-        for path in sorted(folder.iterdir()):
-            if path.stem.lower() == name and path.suffix.lower() in RETURNED_AS:
-                review.record(path, correct=correct)
-        wave = review.status().iloc[index]
-        if waiting := wave["charts"] - wave["answered"]:
-            charts = review.draw(int(wave["draws"]))
+        returned = _returned_lists(folder, name)
+        _check_agreement(review, returned)
+        for path in returned:
+            review.record(path, correct=correct)
+        if waiting := review.unanswered() if index == len(review.status()) - 1 else []:
+            charts = review.draw(int(review.status()["draws"].iloc[index]))
             if oracle is None:
+                which = f" ({listing(waiting, 3)})" if len(waiting) < len(charts) else ""
                 return progress(
                     None,
-                    f"Wave {index + 1} is waiting for {counted(waiting, 'label')}. Fill in "
-                    f"{folder / name}.xlsx, save it there, and run the study again.",
+                    f"Wave {index + 1} is waiting for {counted(len(waiting), 'label')}{which}. Put "
+                    f"yes or no in the label column of {folder / name}.xlsx, save it there, and "
+                    "run the study again.",
                 )
             review.record(oracle.labels(charts), source=oracle.name)
     try:
         return progress(review.estimate(), "")
     except DataError as error:
         return progress(None, f"{error} Add its size to `waves` in the study file.")
+
+
+def _returned_lists(folder: Path, name: str) -> list[Path]:
+    """Copies count too, such as 'wave-1 (1).xlsx' or one for each reviewer."""
+    return [
+        path
+        for path in sorted(folder.iterdir())
+        if re.match(rf"{name}\D", path.name.lower()) and path.suffix.lower() in RETURNED_AS
+    ]
+
+
+def _check_agreement(review: ChartReview, paths: list[Path]) -> None:
+    """Otherwise a correction in one copy would be undone by the next."""
+    labels = {path: review.labels_in(path).to_dict() for path in paths} if len(paths) > 1 else {}
+    for (first, ones), (second, others) in combinations(labels.items(), 2):
+        if differing := [chart for chart in ones if others.get(chart, ones[chart]) != ones[chart]]:
+            raise DataError(
+                f"{first} and {second.name} give different labels for {listing(differing)}. "
+                "Make them agree, or remove one."
+            )

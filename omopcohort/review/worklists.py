@@ -10,7 +10,8 @@ import pandas as pd
 
 from omopcohort.errors import DataError
 from omopcohort.files.spreadsheets import write_excel
-from omopcohort.files.tables import UserTable, read_table
+from omopcohort.files.tables import read_table
+from omopcohort.files.user_table import UserTable
 
 REVIEW_ID = "review_id"
 LABEL = "label"
@@ -61,10 +62,13 @@ def _rows(table: UserTable, key: str, known: pd.Series) -> np.ndarray:
 def _check_alignment(
     table: UserTable, answered: Sequence[int], expected: pd.Series, listed: pd.Series
 ) -> None:
-    """Sorting one column alone pairs a review id with another listed chart."""
-    stated = table.read(str(expected.name), "text").to_pandas().iloc[list(answered)].astype(str)
-    crossed = stated.isin(listed.astype(str)) & (stated != expected.astype(str).to_numpy())
-    if crossed.any():
+    """Sorting one column alone pairs a review id with another chart."""
+    stated = table.read(str(expected.name), "text").to_pandas().iloc[list(answered)].dropna()
+    stated = stated.str.replace(r"[.,]0+$", "", regex=True)
+    wanted = expected.astype(str).set_axis(answered)[stated.index]
+    # A spreadsheet may have rounded a long id, or dropped leading zeros, which does no harm.
+    is_intact = stated.isin(listed.astype(str)) | stated.str.fullmatch(r"-?\d{1,11}")
+    if (crossed := is_intact & (stated != wanted) & (stated != wanted.str.lstrip("0"))).any():
         raise DataError(
             f"{table.locate(stated.index[crossed])}: {REVIEW_ID} and {expected.name} belong to "
             "different charts. Was one column sorted without the others?"

@@ -59,7 +59,7 @@ def rank_similar(
     """
     settings = RankingSettings.of(method=method)
     listed = read_people(seeds, "The list of seeds")
-    if isinstance(candidates, Cdm):
+    if not isinstance(candidates, Candidates):
         candidates = load_candidates(candidates, **loading)
     elif loading:
         raise UsageError(f"Give {', '.join(loading)} to load_candidates.")

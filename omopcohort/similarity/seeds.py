@@ -1,11 +1,13 @@
 """The known patients, described in the pool's own columns."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from omopcohort.cdm.days import day_of
 from omopcohort.errors import DataError, counted
 from omopcohort.extract.cohorts import entries_of, first_entries
 from omopcohort.extract.features import KEY, Features, features_of
@@ -36,6 +38,10 @@ def check_seeds(candidates: Candidates, listed: ListedPeople, seeds: Seeds) -> N
     ids = listed.rows["person_id"]
     if ids.empty:
         raise DataError(f"{listed.table.origin} lists nobody.")
+    if listed.is_dated:
+        latest = max(candidates.population.last_day + 1, day_of(date.today()))
+        if len(rows := np.flatnonzero(listed.rows["start_day"] > latest)):
+            raise DataError(f"{listed.table.locate(rows)}: the index date is in the future.")
     is_clinical = (candidates.features.columns["domain"] != "demographics").to_numpy()
     with_records = seeds.person_ids[seeds.matrix[:, is_clinical].getnnz(axis=1) > 0]
     when = "their index date" if listed.is_dated else f"{candidates.as_of}"

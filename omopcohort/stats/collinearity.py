@@ -8,12 +8,14 @@ from omopcohort.stats.newton import Floats
 UNEXPLAINED = 1e-10
 
 
-def redundant_columns(gram: Floats) -> dict[int, list[int]]:
+def redundant_columns(gram: Floats, sizes: Floats | None = None) -> dict[int, list[int]]:
     """Each redundant column, with the earlier ones that determine it (none, for a constant).
 
-    `gram` is X'X of centred columns, or an information matrix.
+    `gram` is X'X of centred columns, or an information matrix. What is unexplained is judged
+    against `sizes`, by default its diagonal.
     """
-    scale = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), np.inf))
+    sizes = np.diag(gram) if sizes is None else sizes
+    scale = np.sqrt(np.where(sizes > 0, sizes, np.inf))
     swept = gram / np.outer(scale, scale)
     kept: list[int] = []
     redundant = {}

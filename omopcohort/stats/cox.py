@@ -18,10 +18,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from omopcohort.stats.compiled import compiled, in_threads, row_shares
+from omopcohort.stats.collinearity import redundant_columns
+from omopcohort.stats.compiled import in_threads, row_shares
+from omopcohort.stats.cox_loops import event_terms, linear_predictor, residual_sums
 from omopcohort.stats.newton import Evaluation, Floats, Maximum, maximise
 from omopcohort.stats.risk_sets import (
-    Positions,
     RiskSets,
     sum_over_rows_at_risk,
     sum_over_times_at_risk,
@@ -31,17 +32,17 @@ from omopcohort.stats.risk_sets import (
 THINNING = 16
 FEWEST_THINNED_EVENTS_PER_TERM = 100
 SMALLEST_DENOMINATOR = 1e-300
-BLOCK_ROWS = 256
+LARGEST_LOG_WEIGHT = 550
 
 
 class PartialLikelihood:
     """Evaluates at any coefficients, in working space that is allocated once."""
 
     def __init__(self, design: Floats, risk_sets: RiskSets, *, efron: bool) -> None:
-        rows, terms = design.shape
-        self._efron, self._shares = efron, row_shares(rows)
         # In order of exit, neighbouring rows touch neighbouring sums, which is kind to the cache.
         order, self._sets = risk_sets.in_order_of_exit()
+        rows, terms = len(order), design.shape[1]
+        self._efron, self._shares = efron, row_shares(rows)
         self._design = np.empty((rows, terms))
         in_threads(
             lambda part: design.take(order[part], 0, self._design[part], "clip"), self._shares
@@ -58,8 +59,8 @@ class PartialLikelihood:
     def __call__(self, coefficients: Floats) -> Evaluation:
         shares = range(len(self._shares))
         tops = in_threads(lambda share: self._predict(share, coefficients), shares)
-        # The likelihood ignores a common factor, and this one keeps exp from overflowing.
-        shift = max(tops)
+        # The likelihood ignores a common factor, and this one makes the most of exp's range.
+        shift = max(tops) - LARGEST_LOG_WEIGHT
         log_numerator = self._weights[self._events].sum() - shift * len(self._events)
         in_threads(lambda share: self._sum_risk_sets(share, shift), shares)
         log_denominator, mean_squares = _totals(in_threads(self._share_out_ties, shares))
@@ -68,9 +69,18 @@ class PartialLikelihood:
         gradient, squares = _totals(in_threads(self._score, shares))
         return Evaluation(float(log_numerator - log_denominator), gradient, squares - mean_squares)
 
+    def estimable_terms(self) -> list[int]:
+        """Those that vary, beyond the earlier ones, among rows that are at risk together."""
+        terms = self._design.shape[1]
+        information = self(np.zeros(terms)).information
+        # What is left of a term that never varies is rounding, small beside the sums it came from.
+        sums = np.einsum("i,ij,ij->j", self._exposure * self._weights, self._design, self._design)
+        redundant = redundant_columns(information, sums)
+        return [term for term in range(terms) if term not in redundant]
+
     def _predict(self, share: int, coefficients: Floats) -> float:
         rows = self._shares[share]
-        return _linear_predictor(self._design[rows], coefficients, self._weights[rows])
+        return linear_predictor(self._design[rows], coefficients, self._weights[rows])
 
     def _sum_risk_sets(self, share: int, shift: float) -> None:
         rows, sets = self._shares[share], self._sets
@@ -84,7 +94,7 @@ class PartialLikelihood:
     def _share_out_ties(self, share: int) -> tuple[float, Floats]:
         times = np.array_split(np.arange(self._sets.times), len(self._shares))[share]
         events = self._events, self._bounds, self._weights, self._design
-        denominators, squares = _event_terms(
+        denominators, squares = event_terms(
             times, self._sums, *events, self._efron, self._hazard, self._spared
         )
         is_positive = (denominators > SMALLEST_DENOMINATOR).all()
@@ -94,7 +104,7 @@ class PartialLikelihood:
         rows, sets = self._shares[share], self._sets
         stop, exposure = sets.stop[rows], self._exposure[rows]
         sum_over_times_at_risk(sets.first[rows], stop, self._hazard, exposure)
-        return _residual_sums(
+        return residual_sums(
             self._design[rows], self._weights[rows], exposure, sets.event[rows], stop, self._spared
         )
 
@@ -103,110 +113,30 @@ def _totals(parts: Sequence[tuple[Any, Any]]) -> list[Any]:
     return [sum(values) for values in zip(*parts, strict=True)]
 
 
-@compiled
-def _linear_predictor(design: Floats, coefficients: Floats, predictor: Floats) -> float:
-    """Fill `predictor` with X b, and return its largest value."""
-    largest = -np.inf
-    for i in range(len(design)):
-        total = 0.0
-        for j in range(design.shape[1]):
-            total += design[i, j] * coefficients[j]
-        predictor[i], largest = total, max(largest, total)
-    return largest
-
-
-@compiled
-def _event_terms(
-    times: NDArray[np.intp],
-    sums: Floats,
-    events: NDArray[np.intp],
-    bounds: NDArray[np.intp],
-    weights: Floats,
-    design: Floats,
-    efron: bool,
-    hazard: Floats,
-    spared: Floats,
-) -> tuple[Floats, Floats]:
-    """Fill `hazard` and `spared` at these times with the sums of 1/D and of f/D.
-
-    Returns each of their events' D, and the sum of m m'.
-    """
-    terms, done = design.shape[1], 0
-    denominators, ones = np.empty(len(events)), np.ones(BLOCK_ROWS)
-    at_risk, dying = np.empty(terms + 1), np.empty(terms + 1)
-    means, squares = np.empty((terms, BLOCK_ROWS)), np.zeros((terms, terms))
-    for k in times:
-        tied, hazard[k], spared[k] = bounds[k + 1] - bounds[k], 0.0, 0.0
-        for j in range(terms + 1):
-            at_risk[j], dying[j] = 0.0, 0.0
-            for share in range(len(sums)):
-                at_risk[j] += sums[share, k, j]
-        for place in range(tied if efron and tied > 1 else 0):
-            row = events[bounds[k] + place]
-            for j in range(terms):
-                dying[j] += weights[row] * design[row, j]
-            dying[terms] += weights[row]
-        for place in range(tied):
-            gone = place / tied if efron else 0.0
-            denominators[done] = at_risk[terms] - gone * dying[terms]
-            inverse = 1 / denominators[done]
-            hazard[k] += inverse
-            spared[k] += gone * inverse
-            for j in range(terms):
-                means[j, done % BLOCK_ROWS] = (at_risk[j] - gone * dying[j]) * inverse
-            done += 1
-            if done % BLOCK_ROWS == 0:
-                _add_products(means, ones, squares)
-    _add_products(means, ones[: done % BLOCK_ROWS], squares)
-    return denominators[:done], squares
-
-
-@compiled
-def _residual_sums(
-    design: Floats,
-    weights: Floats,
-    exposure: Floats,
-    event: NDArray[np.bool_],
-    stop: Positions,
-    spared: Floats,
-) -> tuple[Floats, Floats]:
-    """X'(event - expected) and X' diag(expected) X, in one pass over X."""
-    rows, terms = design.shape
-    gradient, squares = np.zeros(terms), np.zeros((terms, terms))
-    block, expected = np.empty((terms, BLOCK_ROWS)), np.empty(BLOCK_ROWS)
-    for start in range(0, rows, BLOCK_ROWS):
-        height = min(BLOCK_ROWS, rows - start)
-        for place in range(height):
-            i = np.uint64(start + place)
-            expected[place] = weights[i] * (exposure[i] - event[i] * spared[stop[i] - 1])
-            residual = event[i] - expected[place]
-            for j in range(terms):
-                block[j, place] = design[i, j]
-                gradient[j] += design[i, j] * residual
-        _add_products(block, expected[:height], squares)
-    return gradient, squares
-
-
-@compiled
-def _add_products(block: Floats, weights: Floats, squares: Floats) -> None:
-    """Add B diag(weights) B' to `squares`, for the first columns B of a block in the cache."""
-    for j in range(len(block)):
-        for k in range(j + 1):
-            total = 0.0
-            for place in range(len(weights)):
-                total += weights[place] * block[j, place] * block[k, place]
-            squares[j, k] += total
-            squares[k, j] = squares[j, k]
-
-
 def fit(
     design: Floats, entry: Floats, exit_: Floats, event: NDArray[np.bool_], *, efron: bool
 ) -> Maximum:
-    """`design` is (rows, terms) and centred. There is at least one event."""
-    start = np.zeros(design.shape[1])
-    if event[::THINNING].sum() >= FEWEST_THINNED_EVENTS_PER_TERM * len(start):
+    """`design` is (rows, terms) and roughly centred.
+
+    A term that the others determine within every risk set has no estimate, and gets NaN.
+    """
+    risk_sets, terms = RiskSets.of(entry, exit_, event), design.shape[1]
+    likelihood = risk_sets.event.any() and PartialLikelihood(design, risk_sets, efron=efron)
+    if likelihood and event[::THINNING].sum() >= FEWEST_THINNED_EVENTS_PER_TERM * terms:
         thinned: list[Any] = [rows[::THINNING].copy() for rows in (design, entry, exit_, event)]
         rough = fit(*thinned, efron=efron)
-        if rough.is_finite:
-            start = rough.coefficients
-    return maximise(PartialLikelihood(design, RiskSets.of(entry, exit_, event), efron=efron), start)
+        if rough.is_finite and (best := maximise(likelihood, rough.coefficients)).converged:
+            return best
+    kept = likelihood.estimable_terms() if likelihood else []
+    if likelihood and len(kept) == terms:
+        return maximise(likelihood, np.zeros(terms))
+    coefficients, covariances = np.full(terms, np.nan), np.full((2, terms, terms), np.nan)
+    if not kept:
+        return Maximum(coefficients, covariances[0], np.nan, True, covariances[1])
+    reduced = PartialLikelihood(np.ascontiguousarray(design[:, kept]), risk_sets, efron=efron)
+    best = maximise(reduced, np.zeros(len(kept)))
+    coefficients[kept] = best.coefficients
+    covariances[:, np.c_[kept], kept] = best.covariance, best.earlier_covariance
+    return Maximum(
+        coefficients, covariances[0], best.log_likelihood, best.converged, covariances[1]
+    )

@@ -8,8 +8,8 @@ from scipy.special import expit
 from omopcohort.stats.newton import Evaluation, Floats, Maximum, maximise
 from omopcohort.stats.products import weighted_gram
 
-# Beyond this, a fitted probability is 0 or 1 in double precision.
-CERTAIN_LOG_ODDS = 37
+# Beyond this, a fitted probability is exactly 0 or 1 in double precision.
+CERTAIN_LOG_ODDS = 745
 
 
 def evaluate(design: Floats, outcome: Floats, weights: Floats, coefficients: Floats) -> Evaluation:

@@ -13,6 +13,9 @@ MOST_HALVINGS = 30
 # The Newton decrement is the squared length of the next step, in standard errors.
 CONVERGED = 1e-14
 FLAT = 1e-7
+# An outlier can stall the steps too, until the fit escapes it, so a stall is followed this far.
+FLATTEST = 1e-12
+ESCAPE = 1e-5
 # Where the maximum is at infinity, each step divides the decrement by e and multiplies the
 # variance of each coefficient that is running away by e. Towards a finite one, both settle fast.
 SLOW_FALL = 0.1
@@ -42,7 +45,7 @@ class Maximum:
 
     @property
     def is_finite(self) -> bool:
-        return self.converged and not self.infinite.any()
+        return self.converged and not (self.infinite | np.isnan(self.coefficients)).any()
 
     def transformed(self, change: Floats) -> "Maximum":
         """The same fit, for the coefficients `change @ b`."""
@@ -58,7 +61,7 @@ def maximise(evaluate: Callable[[Floats], Evaluation], start: Floats) -> Maximum
     """Take Newton steps from `start`, halving any that lowers the likelihood."""
     position, here = start, evaluate(start)
     covariance = np.full((len(start), len(start)), np.nan)
-    last_decrement = np.inf
+    last_decrement, stall = np.inf, None
     for _ in range(MOST_STEPS):
         last_covariance = covariance
         try:
@@ -68,14 +71,18 @@ def maximise(evaluate: Callable[[Floats], Evaluation], start: Floats) -> Maximum
         covariance = root.T @ root
         step = covariance @ here.gradient
         decrement = float(step @ here.gradient)
-        stalled = SLOW_FALL * last_decrement < decrement < FLAT
-        if decrement < CONVERGED or stalled:
-            earlier = last_covariance if stalled else covariance
-            return Maximum(position + step, covariance, here.log_likelihood, True, earlier)
+        if stall and here.log_likelihood > stall.log_likelihood + ESCAPE:
+            stall = None
+        if not stall and SLOW_FALL * last_decrement < decrement < FLAT:
+            stall = Maximum(position + step, covariance, here.log_likelihood, True, last_covariance)
+        if decrement < (FLATTEST if stall else CONVERGED):
+            return stall or Maximum(
+                position + step, covariance, here.log_likelihood, True, covariance
+            )
         if (taken := _ascend(evaluate, position, step, here.log_likelihood)) is None:
             break
         (position, here), last_decrement = taken, decrement
-    return Maximum(position, covariance, here.log_likelihood, False, covariance)
+    return stall or Maximum(position, covariance, here.log_likelihood, False, covariance)
 
 
 def _ascend(

@@ -37,8 +37,9 @@ class RiskSets:
         return cls(first, stop, event & (first < stop), len(event_times))
 
     def in_order_of_exit(self) -> tuple[NDArray[np.intp], "RiskSets"]:
-        """That order, with tied events side by side, and the risk sets of the rows in it."""
-        order = _counting_sort(2 * self.stop + self.event, 2 * self.times + 1)
+        """The rows that are ever at risk, with tied events side by side, and their risk sets."""
+        keys = (2 * self.stop + self.event) * (self.first < self.stop)
+        order = _counting_sort(keys, 2 * self.times + 1)[len(keys) - np.count_nonzero(keys) :]
         return order, RiskSets(self.first[order], self.stop[order], self.event[order], self.times)
 
 
@@ -109,12 +110,12 @@ def sum_over_rows_at_risk(
 ) -> None:
     """Fill `sums[k]` with the totals of w x and, in its last column, of w, over risk set k.
 
-    `sums` is (times, terms + 1), and no weight is above 1. `steps` is working space of zeros, one
+    `sums` is (times, terms + 1). `steps` is working space of zeros, one
     row and one column larger, and is left as zeros.
     """
     terms = design.shape[1]
-    ceiling = 1.0
-    while ceiling > 0:
+    ceiling, is_first_band = weights.max(), True
+    while is_first_band or ceiling > 0:
         floor, next_ceiling = ceiling / BAND_RATIO, 0.0
         for i, weight in enumerate(weights):
             enters, leaves = first[i], stop[i]
@@ -134,9 +135,9 @@ def sum_over_rows_at_risk(
             rows_at_risk += steps[k, terms + 1]
             for j in range(terms + 1):
                 running[j] = running[j] + steps[k, j] if rows_at_risk else 0.0
-                sums[k, j] = running[j] if ceiling == 1 else sums[k, j] + running[j]
+                sums[k, j] = running[j] if is_first_band else sums[k, j] + running[j]
         steps.fill(0.0)
-        ceiling = next_ceiling
+        ceiling, is_first_band = next_ceiling, False
 
 
 @compiled

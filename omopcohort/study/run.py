@@ -14,7 +14,8 @@ from omopcohort.extract.covariates import People
 from omopcohort.extract.survival import Survival
 from omopcohort.files.lock import locked
 from omopcohort.report.findings import Findings
-from omopcohort.review.chart_review import ChartReview, reviewable_cohort
+from omopcohort.review.chart_review import ChartReview
+from omopcohort.review.cohort import reviewable_cohort
 from omopcohort.review.ledger import LEDGER_FILE
 from omopcohort.review.progress import Oracle, advance
 from omopcohort.similarity.ranking import ranking_of

@@ -37,7 +37,7 @@ class Truth(Result):
         return pd.read_parquet(self.folder / PEOPLE_FILE)
 
     def headline(self) -> str:
-        return f"{self.planted['persons']:,} synthetic people. The truth is in {self.folder}"
+        return f"Wrote {self.planted['persons']:,} synthetic people. The truth is in {self.folder}"
 
     def _preview(self) -> pd.DataFrame:
         outcomes = self.planted["outcomes"].items()

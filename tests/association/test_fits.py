@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,3 +109,29 @@ def test_complete_separation_is_an_error(frame):
 def test_a_misspelt_column(frame):
     with pytest.raises(oc.UsageError, match="Did you mean 'site'"):
         oc.fit_cox(frame, ["sites"])
+
+
+def test_a_level_that_is_never_at_risk_spoils_no_other_term(frame):
+    early = pd.DataFrame({"x": [9999.0], "site": "z", "entry": -9, "exit": -8, "event": 0})
+    found = oc.fit_cox(pd.concat([frame, early]), ["x", "site"]).to_frame()
+    assert found["status"].tolist() == ["ok", "ok", "ok", "not estimable"]
+    pd.testing.assert_frame_equal(found[:3], oc.fit_cox(frame, ["x", "site"]).to_frame())
+
+
+def test_a_covariate_that_only_follows_time(frame):
+    later = frame.assign(entry=frame["entry"] + 500, exit=frame["exit"] + 500, era=1)
+    with pytest.raises(oc.DataError, match="never differ in 'era'"):
+        oc.fit_cox(pd.concat([frame.assign(era=0), later]), ["era"])
+
+
+def test_one_wild_value_that_agrees_with_the_slope_changes_nothing(frame):
+    wild = pd.concat([frame, frame[:1].assign(x=1e9, event=1)])
+    found, expected = (oc.fit_logistic(rows, ["x", "site"]).to_frame() for rows in (wild, frame))
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
+
+
+def test_the_type_that_holds_a_number_does_not_matter(frame):
+    expected = oc.fit_cox(frame, ["x", "site"]).to_frame()
+    by_arrow = frame.astype({"event": bool}).convert_dtypes(dtype_backend="pyarrow")
+    for rows in (by_arrow, frame.assign(x=frame["x"].map(Decimal))):
+        pd.testing.assert_frame_equal(oc.fit_cox(rows, ["x", "site"]).to_frame(), expected)

@@ -84,7 +84,7 @@ def test_parquet_with_loose_types(tmp_path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("3.58991E+18,5,2020-03-25", "csv, row 3: person_id is an id that a spreadsheet"),
+        ("3.58991E+18,5,2020-03-25", "csv, row 3: person_id may have been rounded"),
         ("0x1F,5,2020-03-25", "row 3: person_id is not a whole number"),
         (f"{BIG},5,16-01-02", "row 3: drug_exposure_start_date is not a date"),
         (f"{BIG},5,03/04/2020", "row 3: drug_exposure_start_date could have its day and month"),

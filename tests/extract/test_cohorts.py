@@ -51,7 +51,8 @@ def test_a_standard_cohort_table_in_a_file(cdm, tmp_path):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"enrolment date": [day(1)] * 2}, "Name it index_date"),
+        ({"enrolled": ["25.3.2010"] * 2}, "Name it index_date"),
+        ({"index_date": [day(1)] * 2, "end": [day(2)] * 2}, "Name it cohort_end_date"),
         ({"index_date": [day(1), None]}, "row 2: index_date is empty"),
         ({"index_date": [day(1)] * 2, "cohort_end_date": [day(1), day(0)]}, "row 2: .* before"),
         ({"cohort_definition_id": [1, 2]}, "several cohorts"),

@@ -62,7 +62,7 @@ def test_an_id_that_excel_stored_as_a_number_is_refused(tmp_path):
         ("a.csv", b"mrn\n1\n", "no column 'person_id'"),
         ("a.csv", b"person_id,Person ID,PERSON_ID,person_id\n", "2 columns named"),
         ("a.csv", b"person_id\n1\n2,3\n", "row 3: there are more values"),
-        ("a.csv", b'person_id,x\n1,"a\n2,b\n', "damaged"),
+        ("a.csv", b'person_id,x\n1,"a\n2,b\n', "unclosed quote"),
         ("a.csv", "person_id\n1".encode("utf-16"), "not UTF-8"),
         ("a.xlsx", b"person_id\n1\n", "damaged or not a .xlsx"),
         ("a.parquet", b"person_id\n1\n", "damaged or not a .parquet"),
@@ -72,3 +72,24 @@ def test_unusable_files(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(oc.DataError, match=message):
         ids(tmp_path / name)
+
+
+def test_variables_are_read_by_what_they_hold(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "bmi;cost;space;smokes;dip;sex;stage\n27,5;4.794;4\u00a0794;Y;-;female;1\n"
+        "30;12.000;12;no;++;Female.;3a\n22;950;NA;yes;-;male;2\n"
+    )
+    table = read_table(tmp_path / "t.csv", ["bmi"])
+    assert [table.read_variable(name).dropna().tolist() for name in table.names[:-1]] == [
+        *([27.5, 30, 22], [4794, 12000, 950], [4794, 12], [1, 0, 1]),
+        *(["-", "++", "-"], ["female", "female", "male"]),
+    ]
+    assert table.read_variable("stage", as_category=True).tolist() == ["1", "3a", "2"]
+    with pytest.raises(oc.DataError, match="row 3: stage is not a number"):
+        table.read_variable("stage")
+
+
+def test_a_first_row_that_is_no_header_is_not_quoted(tmp_path):
+    (tmp_path / "t.csv").write_text("Smith,1\nJones,0\n")
+    with pytest.raises(oc.DataError, match=r"'person_id'\. Check its header row\.$"):
+        ids(tmp_path / "t.csv")

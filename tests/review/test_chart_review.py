@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import omopcohort as oc
+from omopcohort.review.progress import advance
 
 TRUE_COEFFICIENTS = np.array([-3, 0.8, 0.5])
 BIG = 2**62
@@ -176,3 +177,24 @@ def test_a_cohort_that_cannot_be_reviewed_leaves_no_folder(tmp_path, change, mes
     with pytest.raises(oc.DataError, match=message):
         start(FRAME.assign(**change), folder=tmp_path / "review")
     assert not (tmp_path / "review").exists()
+
+
+def test_categories_are_coded_alike_after_reopening(tmp_path):
+    frame = FRAME.assign(a=pd.Categorical(FRAME["a"], [1, 0]), b=pd.qcut(FRAME["b"], 3))
+    review = start(frame.astype({"person_id": object}), folder=tmp_path)
+    answer(review, 400)
+    reopened = oc.ChartReview.open(tmp_path).estimate().to_frame()
+    assert (reopened["term"][1], len(reopened)) == ("a[0]", 4)
+    pd.testing.assert_frame_equal(reopened, review.estimate().to_frame())
+
+
+def test_copies_of_a_list_are_read_and_must_agree(tmp_path):
+    review = start(folder=tmp_path)
+    review.draw(20)
+    filled = worklist(tmp_path)
+    filled[1:].to_excel(tmp_path / "wave-1 (1).xlsx", index=False)
+    assert f"1 label ({filled['review_id'][0]})" in advance(review, tmp_path, [20]).headline()
+    filled.assign(label="yes").to_csv(tmp_path / "wave-1.csv", index=False)
+    with pytest.raises(oc.DataError, match="give different labels"):
+        advance(review, tmp_path, [20], correct=True)
+    assert len(review.unanswered()) == 1
