@@ -1,62 +1,152 @@
-"""The tables and columns that are read. CDM 5.0 to 5.5 agree on all of them."""
+"""The tables and columns that are read. CDM 5.0 to 5.5 agree on all the required ones."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 from omopcohort.errors import DataError
 from omopcohort.files.columns import Kind
 
+_NUMBERS = {"value_as_number", "range_low", "range_high", "quantity", "dose_value"}
+_TEXT = {
+    *("stop_reason", "lot_number", "unique_device_id", "specimen_source_id", "value_as_string"),
+    *("concept_name", "concept_code", "domain_id", "vocabulary_id", "standard_concept"),
+    *("relationship_id", "invalid_reason", "cdm_version", "vocabulary_version"),
+}
+
 
 @dataclass(frozen=True)
 class TableSpec:
-    required: dict[str, Kind]
-    optional: dict[str, Kind] = field(default_factory=dict)
+    """Column names, separated by spaces. An optional column that a site lacks is null."""
+
+    required: str
+    optional: str = ""
     is_vocabulary: bool = False
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Kind]:
-        return self.required | self.optional
+        return {name: _kind(name) for name in f"{self.required} {self.optional}".split()}
 
 
-def _records(concept: str, date: str, **optional: Kind) -> TableSpec:
-    return TableSpec({"person_id": "id", concept: "id", date: "date"}, optional)
+@dataclass(frozen=True)
+class Place:
+    """Where a table is stored: by default under its own name, in the connection's schema."""
+
+    table: str
+    name: str | None = None
+    schema: str | None = None
+
+    @property
+    def stored_name(self) -> str:
+        return self.name or self.table
 
 
-TABLES = {
+def _kind(column: str) -> Kind:
+    if column in _TEXT or column.endswith("_source_value"):
+        return "text"
+    return "date" if column.endswith("_date") else "number" if column in _NUMBERS else "id"
+
+
+def _records(table: str, date: str, optional: str, prefix: str = "") -> dict[str, TableSpec]:
+    prefix = prefix or table.partition("_")[0]
+    usual = f"{table}_id {prefix}_type_concept_id provider_id visit_occurrence_id visit_detail_id"
+    source = f"{prefix}_source_concept_id {prefix}_source_value"
+    return {
+        table: TableSpec(f"person_id {prefix}_concept_id {date}", f"{optional} {source} {usual}")
+    }
+
+
+def _eras(table: str, concept: str, optional: str) -> dict[str, TableSpec]:
+    required = f"person_id {concept}_concept_id {table}_start_date {table}_end_date"
+    return {table: TableSpec(required, f"{table}_id {optional}")}
+
+
+CORE_TABLES = {
     "person": TableSpec(
-        {"person_id": "id", "gender_concept_id": "id", "year_of_birth": "id"},
-        {
-            "month_of_birth": "id",
-            "day_of_birth": "id",
-            "race_concept_id": "id",
-            "ethnicity_concept_id": "id",
-        },
+        "person_id gender_concept_id year_of_birth",
+        "month_of_birth day_of_birth race_concept_id ethnicity_concept_id",
     ),
     "observation_period": TableSpec(
-        {
-            "person_id": "id",
-            "observation_period_start_date": "date",
-            "observation_period_end_date": "date",
-        }
+        "person_id observation_period_start_date observation_period_end_date",
+        "observation_period_id period_type_concept_id",
     ),
-    "death": TableSpec({"person_id": "id", "death_date": "date"}),
-    "visit_occurrence": _records("visit_concept_id", "visit_start_date", visit_end_date="date"),
-    "condition_occurrence": _records("condition_concept_id", "condition_start_date"),
-    "drug_exposure": _records("drug_concept_id", "drug_exposure_start_date"),
-    "procedure_occurrence": _records("procedure_concept_id", "procedure_date"),
-    "measurement": _records(
-        "measurement_concept_id",
+    "death": TableSpec(
+        "person_id death_date", "death_type_concept_id cause_concept_id cause_source_concept_id"
+    ),
+    **_records("visit_occurrence", "visit_start_date", "visit_end_date care_site_id"),
+    **_records(
+        "condition_occurrence",
+        "condition_start_date",
+        "condition_end_date condition_status_concept_id stop_reason",
+    ),
+    **_records(
+        "drug_exposure",
+        "drug_exposure_start_date",
+        "drug_exposure_end_date days_supply refills quantity route_concept_id lot_number "
+        "stop_reason dose_unit_concept_id",
+    ),
+    **_records("procedure_occurrence", "procedure_date", "modifier_concept_id quantity"),
+    **_records(
+        "measurement",
         "measurement_date",
-        operator_concept_id="id",
-        value_as_number="number",
-        unit_concept_id="id",
+        "operator_concept_id value_as_number unit_concept_id value_as_concept_id "
+        "range_low range_high",
     ),
-    "observation": _records("observation_concept_id", "observation_date"),
-    "device_exposure": _records("device_concept_id", "device_exposure_start_date"),
-    "concept": TableSpec({"concept_id": "id", "concept_name": "text"}, is_vocabulary=True),
-    "concept_ancestor": TableSpec(
-        {"ancestor_concept_id": "id", "descendant_concept_id": "id"}, is_vocabulary=True
+    **_records(
+        "observation",
+        "observation_date",
+        "value_as_number value_as_string value_as_concept_id qualifier_concept_id unit_concept_id",
     ),
+    **_records(
+        "device_exposure",
+        "device_exposure_start_date",
+        "device_exposure_end_date unique_device_id quantity",
+    ),
+    "concept": TableSpec(
+        "concept_id concept_name",
+        "vocabulary_id concept_code domain_id standard_concept invalid_reason",
+        is_vocabulary=True,
+    ),
+    "concept_ancestor": TableSpec("ancestor_concept_id descendant_concept_id", is_vocabulary=True),
+}
+ERA_TABLES = {
+    **_eras("condition_era", "condition", "condition_occurrence_count"),
+    **_eras("drug_era", "drug", "drug_exposure_count gap_days"),
+    **_eras("dose_era", "drug", "unit_concept_id dose_value"),
+}
+TABLES = {
+    **CORE_TABLES,
+    "concept_relationship": TableSpec(
+        "concept_id_1 concept_id_2 relationship_id", "invalid_reason", is_vocabulary=True
+    ),
+    "cdm_source": TableSpec("", "cdm_version vocabulary_version"),
+    "cohort": TableSpec("cohort_definition_id subject_id cohort_start_date", "cohort_end_date"),
+    # Only ATLAS definitions read the rest.
+    **ERA_TABLES,
+    **_records(
+        "visit_detail",
+        "visit_detail_start_date",
+        "visit_detail_end_date care_site_id",
+        prefix="visit_detail",
+    ),
+    "specimen": TableSpec(
+        "person_id specimen_concept_id specimen_date",
+        "specimen_id specimen_type_concept_id quantity unit_concept_id anatomic_site_concept_id "
+        "disease_status_concept_id specimen_source_id",
+    ),
+    "episode": TableSpec(
+        "person_id episode_concept_id episode_start_date",
+        "episode_id episode_end_date episode_number episode_object_concept_id "
+        "episode_type_concept_id",
+    ),
+    "payer_plan_period": TableSpec(
+        "person_id payer_plan_period_start_date payer_plan_period_end_date",
+        "payer_plan_period_id payer_concept_id payer_source_concept_id plan_concept_id "
+        "plan_source_concept_id sponsor_concept_id sponsor_source_concept_id "
+        "stop_reason_concept_id stop_reason_source_concept_id",
+    ),
+    "provider": TableSpec("provider_id", "specialty_concept_id"),
+    "care_site": TableSpec("care_site_id", "place_of_service_concept_id"),
 }
 
 SQL_TYPES: dict[Kind, str] = {
@@ -69,7 +159,7 @@ SQL_TYPES: dict[Kind, str] = {
 
 def check_columns(table: str, found: Collection[str], where: str) -> None:
     """Refuse a table that lacks a required column. `found` is in lower case."""
-    if missing := [name for name in TABLES[table].required if name not in found]:
+    if missing := [name for name in TABLES[table].required.split() if name not in found]:
         raise DataError(f"{where} lacks the required column {', '.join(missing)}.")
     if table == "person" and "death_datetime" in found:
         raise DataError(

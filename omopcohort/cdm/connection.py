@@ -3,24 +3,31 @@
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike
 
 from omopcohort.cdm import templates
-from omopcohort.cdm.catalogue import TABLES
+from omopcohort.cdm.catalogue import CORE_TABLES, Place
 from omopcohort.cdm.engines.base import Engine, Inputs
 from omopcohort.cdm.engines.duckdb_engine import FileEngine, FolderEngine
 from omopcohort.cdm.ohdsi import Parameter
+from omopcohort.cdm.templates import Query
 from omopcohort.errors import DataError, SourceError, UsageError
 
 log = logging.getLogger(__name__)
 
-Columns = Mapping[str, ArrayLike]
+Columns = Mapping[str, Any]
+"""Each is integers, or an Arrow array of text."""
+
+MISSED_WHEN_ABSENT = {
+    *("observation_period", "death", "condition_occurrence", "drug_exposure"),
+    *("procedure_occurrence", "measurement"),
+}
 
 
 class Cdm:
@@ -30,16 +37,22 @@ class Cdm:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._sought: set[str] = set()
 
     def query(
-        self, template: str, inputs: Mapping[str, Columns] | None = None, **parameters: Parameter
+        self,
+        template: str | Query,
+        inputs: Mapping[str, Columns] | None = None,
+        places: Mapping[str, Place] | None = None,
+        **parameters: Parameter,
     ) -> pd.DataFrame:
-        """A template's rows, in no set order. `inputs` are the integer columns of its `@input`s."""
+        """A template's rows, in no set order. `inputs` are the columns of its `@input`s."""
         sent = {
-            name: pa.table({key: np.asarray(values, np.int64) for key, values in columns.items()})
+            name: pa.table({key: _sendable(values) for key, values in columns.items()})
             for name, columns in (inputs or {}).items()
         }
-        rows = self._fetch(template, parameters, sent)
+        query = self._compose(template, parameters) if isinstance(template, str) else template
+        rows = self._fetch(replace(query, places=places or {}), sent)
         # Nullable types, so that an id beside a null never passes through a float.
         return pd.DataFrame(
             {
@@ -49,13 +62,17 @@ class Cdm:
             copy=False,
         )
 
-    def has_periods(self) -> bool:
-        """Whether the observation_period table exists and has a row."""
-        return len(self.query("any_period")) > 0
+    def has_rows(self, table: str) -> bool:
+        """Whether a table exists and is not empty."""
+        return len(self.query("any_row", table=table)) > 0
+
+    def stored_columns(self, table: str | Place) -> list[str] | None:
+        """A table's column names in lower case, or None if the source lacks it."""
+        return self._engine.stored_columns(Place(table) if isinstance(table, str) else table)
 
     def missing_tables(self) -> list[str]:
-        """The tables that the source lacks, which are read as empty."""
-        return [table for table in TABLES if not self._engine.has_table(table)]
+        """The main tables that the source lacks, which are read as empty."""
+        return [table for table in CORE_TABLES if self.stored_columns(table) is None]
 
     @property
     def dialect(self) -> str:
@@ -73,17 +90,25 @@ class Cdm:
     def __repr__(self) -> str:
         return f"CDM in {self._engine.description}"
 
-    def statement(self, template: str, parameters: Mapping[str, Parameter], sent: Inputs) -> str:
-        """The SQL that is sent for a template."""
-        return templates.fill_in(
-            templates.compose(template, parameters, self.dialect),
-            self._engine.table_sql,
-            lambda name: self._engine.input_sql(name, sent[name]),
+    def statement(self, query: Query, sent: Inputs) -> str:
+        """The SQL that is sent for a query."""
+        engine = self._engine
+        return query.statement(
+            self.dialect,
+            engine.table_sql,
+            lambda name: engine.input_sql(name, sent[name]),
+            engine.percent_sign,
         )
 
-    def _fetch(self, template: str, parameters: Mapping[str, Parameter], sent: Inputs) -> pa.Table:
-        log.debug("Running %s.sql", template)
-        return self._engine.fetch(self.statement(template, parameters, sent), sent)
+    def _compose(self, template: str, parameters: Mapping[str, Parameter]) -> Query:
+        return templates.compose(template, parameters, self.dialect)
+
+    def _fetch(self, query: Query, sent: Inputs) -> pa.Table:
+        for table in query.tables() & MISSED_WHEN_ABSENT - self._sought:
+            self._sought.add(table)
+            if not self.is_rehearsal and self.stored_columns(table) is None:
+                log.warning("The CDM has no %s table, so it is read as empty.", table)
+        return self._engine.fetch(self.statement(query, sent), sent)
 
 
 def connect(source: Any, schema: str | None = None, vocabulary_schema: str | None = None) -> Cdm:
@@ -99,12 +124,12 @@ def connect(source: Any, schema: str | None = None, vocabulary_schema: str | Non
         return source
     engine = _engine_for(source, schema, vocabulary_schema)
     try:
-        if not engine.has_table("person"):
+        if engine.stored_columns(Place("person")) is None:
             raise DataError(
                 f"There is no person table in {engine.description}. "
                 "If the CDM is in another schema or folder, name that one."
             )
-        engine.table_sql("person")
+        engine.table_sql(Place("person"), ())
     except BaseException:
         engine.close()
         raise
@@ -122,8 +147,7 @@ def _engine_for(source: Any, schema: str | None, vocabulary_schema: str | None) 
         return PostgresEngine(source, schema, vocabulary_schema)
     path = Path(source).expanduser()
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
-        folder = path / (schema or "")
-        return FolderEngine(folder, path / vocabulary_schema if vocabulary_schema else folder)
+        return FolderEngine(path, schema, vocabulary_schema)
     if os.path.lexists(path):
         if path.suffix.lower() in (".csv", ".parquet", ".zip"):
             raise UsageError(f"{path} is one file. Name the folder that holds the CDM's tables.")
@@ -134,6 +158,10 @@ def _engine_for(source: Any, schema: str | None, vocabulary_schema: str | None) 
             "The source is not an existing path, or a URL such as postgresql://user@host/database."
         )
     raise SourceError(f"There is no file or folder at {path}.")
+
+
+def _sendable(values: Any) -> Any:
+    return values if isinstance(values, pa.StringArray) else np.asarray(values, np.int64)
 
 
 def _nullable(arrow_type: pa.DataType) -> pd.Int64Dtype | None:

@@ -1,15 +1,16 @@
 """A stand-in for a CDM that notes each statement and answers it with no rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
 from omopcohort.cdm import ohdsi, templates
-from omopcohort.cdm.catalogue import TABLES, quote
+from omopcohort.cdm.catalogue import TABLES, Place, quote
 from omopcohort.cdm.connection import Cdm
 from omopcohort.cdm.engines.base import Inputs
 from omopcohort.cdm.engines.duckdb_engine import DuckDbEngine
 from omopcohort.cdm.ohdsi import Parameter
+from omopcohort.cdm.templates import Query
 from omopcohort.errors import UsageError, suggest
 
 
@@ -37,26 +38,29 @@ class Rehearsal(Cdm):
         self._schemas = {False: schema or "cdm", True: vocabulary_schema or schema or "cdm"}
         self._statements: dict[str, str] = {}
 
-    def has_periods(self) -> bool:
-        super().has_periods()
-        return self._site is None or self._site.has_periods()
+    def has_rows(self, table: str) -> bool:
+        super().has_rows(table)
+        return self._site is None or self._site.has_rows(table)
 
     def script(self) -> str:
         """Each distinct statement so far, under a comment that says what it returns."""
         return "\n".join(f"{comment}\n{sql};\n" for sql, comment in self._statements.items())
 
-    def _fetch(self, template: str, parameters: Mapping[str, Parameter], sent: Inputs) -> pa.Table:
-        if self._site and self._site.dialect == self._target:
-            sql = self._site.statement(template, parameters, sent)
-        else:
-            sql = templates.compose(template, parameters, self._target)
-            sql = templates.fill_in(sql, self._table_sql, lambda name: self._input_sql(name, sent))
-        self._statements[sql] = templates.purpose(template)
-        return super()._fetch(template, parameters, sent)
+    def _compose(self, template: str, parameters: Mapping[str, Parameter]) -> Query:
+        return templates.compose(template, parameters, self._target)
 
-    def _table_sql(self, table: str) -> str:
-        schema = self._schemas[TABLES[table].is_vocabulary]
-        return f"{schema if schema.replace('.', '_').isidentifier() else quote(schema)}.{table}"
+    def _fetch(self, query: Query, sent: Inputs) -> pa.Table:
+        if self._site and self._site.dialect == self._target:
+            sql = self._site.statement(query, sent)
+        else:
+            sql = query.statement(self._target, self._table_sql, lambda n: self._input_sql(n, sent))
+        self._statements[sql] = query.purpose
+        return super()._fetch(query, sent)
+
+    def _table_sql(self, place: Place, _words: Collection[str]) -> str:
+        schema = place.schema or self._schemas[TABLES[place.table].is_vocabulary]
+        names = (schema, place.stored_name)
+        return ".".join(n if n.replace(".", "_").isidentifier() else quote(n) for n in names)
 
     def _input_sql(self, name: str, sent: Inputs) -> str:
         if self._target != "postgresql":

@@ -9,12 +9,14 @@ It may read three kinds of relation:
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from textwrap import indent
 
 from omopcohort.cdm import ohdsi
+from omopcohort.cdm.catalogue import Place
 from omopcohort.cdm.ohdsi import Parameter
 from omopcohort.resources import SQL
 
@@ -23,11 +25,45 @@ EPOCH = "CAST('19700101' AS DATE)"
 NATIVE_MEDIAN = {"duckdb", "postgresql", "snowflake", "spark", "oracle"}
 
 _READS = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?!\.)")
-_OUTSIDE_RELATION = re.compile(r"\b(cdm|input)\.(\w+)")
+_MARKER = re.compile(r"\b(cdm|input|literal)\.(\w+)")
 
 
-def compose(name: str, parameters: Mapping[str, Parameter], dialect: str) -> str:
-    """A template, with all that it reads, in `dialect`. Outside relations keep their markers."""
+@dataclass(frozen=True)
+class Query:
+    """OHDSI SQL in which `cdm.table`, `input.name` and `literal.name` are still markers."""
+
+    sql: str
+    purpose: str
+    places: Mapping[str, Place] = field(default_factory=dict)
+    """For a table that is not where it would be by default."""
+    literals: Mapping[str, str] = field(default_factory=dict)
+    """Text that is quoted and put in after translation."""
+
+    def tables(self) -> set[str]:
+        return {name for kind, name in _MARKER.findall(self.sql) if kind == "cdm"}
+
+    def statement(
+        self,
+        dialect: str,
+        table: Callable[[Place, Collection[str]], str],
+        sent: Callable[[str], str],
+        percent_sign: str = "%",
+    ) -> str:
+        """Translate, and only then replace the markers, so that no outside text is re-read."""
+        sql = ohdsi.translate(f"{self.sql};", dialect).rstrip("; \n").replace("%", percent_sign)
+        words = set(re.findall(r"\w+", sql.lower()))
+        fillers: dict[str, Callable[[str], str]] = {
+            "cdm": lambda name: table(self.places.get(name, Place(name)), words),
+            "input": sent,
+            "literal": lambda name: (
+                self.literals[name].replace("'", "''").replace("%", percent_sign)
+            ),
+        }
+        return _MARKER.sub(lambda marker: fillers[marker[1]](marker[2]), sql)
+
+
+def compose(name: str, parameters: Mapping[str, Parameter], dialect: str) -> Query:
+    """A template, with all that it reads."""
     values = {
         "cdm": "cdm",
         "input": "input",
@@ -38,17 +74,7 @@ def compose(name: str, parameters: Mapping[str, Parameter], dialect: str) -> str
     ctes: dict[str, str] = {}
     select = _unfold(name, values, ctes)
     sql = "WITH " + ",\n".join(ctes.values()) + f"\n{select}" if ctes else select
-    return ohdsi.translate(f"{sql};", dialect).rstrip("; \n")
-
-
-def fill_in(sql: str, table: Callable[[str], str], sent: Callable[[str], str]) -> str:
-    """Replace the markers, after translation, so that a site's names are never re-read."""
-    return _OUTSIDE_RELATION.sub(lambda m: (table if m[1] == "cdm" else sent)(m[2]), sql)
-
-
-def purpose(name: str) -> str:
-    """A template's opening comment."""
-    return _paths()[name].read_text(encoding="utf-8").partition("\n")[0]
+    return Query(sql, _paths()[name].read_text(encoding="utf-8").partition("\n")[0])
 
 
 @cache

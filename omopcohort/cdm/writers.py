@@ -93,7 +93,7 @@ def _postgresql(target: Any, tables: Tables, schema: str) -> Iterator[Write]:
             with cursor.copy(sql) as copy:
                 copy.write(text.getbuffer())
 
-        wanted = {"schemas": [schema], "tables": list(tables)}
+        wanted = {"schema": schema, "tables": list(tables)}
         if cursor.execute(engine_sql("postgresql/columns"), wanted).fetchall():
             raise UsageError(f"Schema {schema} of {describe(pool)} already holds CDM tables.")
         if schema not in cursor.execute(engine_sql("postgresql/schemas")).fetchall()[0][1]:

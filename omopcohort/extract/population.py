@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from omopcohort.cdm.connection import Cdm, Columns
+from omopcohort.cdm.connection import Cdm, Columns, connect
 from omopcohort.cdm.days import DAYS_PER_YEAR, UNBOUNDED, day_of
 from omopcohort.errors import DataError, counted
 from omopcohort.results import Attrition
@@ -65,7 +65,8 @@ class Population:
 
     @classmethod
     def read(cls, cdm: Cdm, *, by_visits: bool = False, gap_days: int = 0) -> "Population":
-        by_visits = by_visits or not cdm.has_periods()
+        cdm = connect(cdm)
+        by_visits = by_visits or not cdm.has_rows("observation_period")
         rows = cdm.query("population", by_visits=by_visits, gap_days=gap_days)
         rows = rows.sort_values(["person_id", "start_day"])
         people = rows.drop_duplicates("person_id").drop(columns=["start_day", "end_day"])
@@ -76,7 +77,7 @@ class Population:
             )
         people = people.fillna({"death_day": UNBOUNDED}).reset_index(drop=True)
         periods = rows[["person_id", "start_day", "end_day"]].dropna().astype(np.int64)
-        return cls(cdm, people, periods.reset_index(drop=True))
+        return cls(cdm, people, _closed(cdm, periods.reset_index(drop=True)))
 
     def everyone(self) -> Anchors:
         return _usable(Anchors(self.people, Attrition.start("People in the CDM", len(self.people))))
@@ -91,13 +92,11 @@ class Population:
         """A date's day, or by default the day after the data ends."""
         if index_date is not None:
             return day_of(index_date)
-        if self.periods.empty:
-            days = [*self.cdm.query("last_record")["last_day"], self.people["birth_day"].max()]
-            return int(max((day for day in days if pd.notna(day)), default=0)) + 1
-        # Open periods are often given an end in 2099. If dates are shifted, starts are too.
-        today = day_of(date.today())
-        is_shifted = self.periods["start_day"].median() > today
-        return (self.last_day if is_shifted else min(self.last_day, today)) + 1
+        if not self.periods.empty:
+            return self.last_day + 1
+        return (
+            int(np.max([_last_record(self.cdm, UNBOUNDED), *self.people["birth_day"].dropna()])) + 1
+        )
 
     @property
     def last_day(self) -> int:
@@ -114,6 +113,34 @@ class Population:
         started = periods[periods["start_day"] <= periods["day"]]
         latest = started.groupby("row")[["start_day", "end_day"]].max()
         return tuple(latest.reindex(asked.index, fill_value=-UNBOUNDED).to_numpy(np.int64).T)
+
+
+def open_ended(periods: pd.DataFrame) -> Any:
+    """Periods that end in the future, as in 2099. Shifted dates start there too."""
+    today = day_of(date.today())
+    return (periods["end_day"] > today) & bool(
+        len(periods) and periods["start_day"].median() <= today
+    )
+
+
+def _closed(cdm: Cdm, periods: pd.DataFrame) -> pd.DataFrame:
+    """End open periods with the data. Nobody is at risk of an event that cannot yet be recorded."""
+    is_open = open_ended(periods)
+    if not (is_open.any() or cdm.is_rehearsal):
+        return periods
+    known_days = [*periods["start_day"][periods["start_day"] <= day_of(date.today())].nlargest(1)]
+    known_days += [
+        *periods["end_day"][~is_open].nlargest(1),
+        _last_record(cdm, day_of(date.today())),
+    ]
+    closed = periods.assign(end_day=periods["end_day"].mask(is_open, max(known_days)))
+    return closed[closed["start_day"] <= closed["end_day"]].reset_index(drop=True)
+
+
+def _last_record(cdm: Cdm, until: int) -> int:
+    return int(
+        cdm.query("last_record", {"horizon": {"last_day": [until]}})["last_day"].fillna(0)[0]
+    )
 
 
 def _usable(anchors: Anchors) -> Anchors:

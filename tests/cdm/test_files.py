@@ -33,6 +33,7 @@ def drugs_on_25_march(source, **schemas):
     "files",
     [
         {"drug_exposure.csv": f"{HEADER}\n{BIG},5,2020-03-25"},
+        {"drug_exposure.csv": f"{HEADER},quantity\n{BIG},5,2020-03-25,never read"},
         {"2b_DRUG_EXPOSURE.CSV": f"\ufeff{HEADER.upper()}\r\n{BIG},5,2020-3-25\r\n\r\n"},
         {"drug_exposure.tsv": f"{HEADER}\n{BIG},5,20200325\n".replace(",", "\t")},
         {
@@ -75,7 +76,7 @@ def test_athenas_vocabulary_in_a_folder_of_its_own(tmp_path):
 
 
 def test_parquet_with_loose_types(tmp_path):
-    evening = datetime(2020, 3, 25, 23, tzinfo=ZoneInfo("UTC"))
+    evening = datetime(2020, 3, 25, 23, tzinfo=ZoneInfo("America/Los_Angeles"))
     rows = pd.DataFrame([(str(BIG), 5.0, evening)], columns=HEADER.split(","))
     rows.to_parquet(tmp_path / "drug_exposure.parquet")
     assert drugs_on_25_march(folder_with(tmp_path, {})) == ["Concept 5"]
@@ -111,6 +112,10 @@ def test_a_bad_row_is_named_and_not_quoted(tmp_path, row, message):
         ({"person.csv": PERSON.replace("birth", "birth,death_datetime")}, r"CDM 6\.0"),
         ({"person.parquet": ""}, "more than once"),
         ({"person_2020.csv": PERSON}, "more than once"),
+        ({"drug_exposure.csv.xz": "x"}, "looks like the drug_exposure table"),
+        ({"drug_exposure (1).csv": "x"}, "looks like the drug_exposure table"),
+        ({"drug_exposure/0001": "x"}, "looks like the drug_exposure table"),
+        ({"drug_exposure.csv": HEADER.encode("utf-16")}, "not UTF-8"),
         ({"drug_exposure.parquet": "not parquet"}, "drug_exposure"),
         ({"drug_exposure.csv.gz": b"not gzip"}, "drug_exposure"),
     ],

@@ -61,6 +61,12 @@ def test_the_default_index_date_is_the_day_after_the_data(tiny, tables, index):
     assert rows["index_date"][0].date() == index
 
 
-def test_an_open_ended_period_does_not_age_everyone(tiny):
-    cdm = tiny(person=adults(1), observation_period=[(1, 0, date(2999, 12, 31))])
-    assert (oc.extract_features(cdm).rows["index_date"][0].date() - date.today()).days in (0, 1)
+def test_an_open_period_ends_with_the_data(tiny):
+    cdm = tiny(
+        person=adults(1, 2),
+        observation_period=[(1, 0, date(2999, 12, 31)), (2, 0, 40)],
+        drug_exposure=[(2, 5, 70), (2, 5, date(2900, 1, 1))],
+    )
+    assert oc.extract_features(cdm).rows["index_date"][0].date() == day(71)
+    table = oc.extract_survival(cdm, [5], washout_days=0, time_scale="index")
+    assert table.to_frame()["last"].tolist() == [70, 40]

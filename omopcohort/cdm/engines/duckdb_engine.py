@@ -2,20 +2,29 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
-from omopcohort.cdm.catalogue import SQL_TYPES, TABLES, quote
-from omopcohort.cdm.engines.base import Inputs, typed_relation
+from omopcohort.cdm.catalogue import SQL_TYPES, TABLES, Place, quote
+from omopcohort.cdm.engines.base import Inputs, typed_relation, used_columns
 from omopcohort.cdm.engines.duckdb_parts import Part, file_parts
 from omopcohort.cdm.engines.folders import find_table
 from omopcohort.cdm.templates import engine_sql
 from omopcohort.errors import DataError, SourceError
 from omopcohort.files.columns import Kind
+
+
+@dataclass
+class _Table:
+    name: str
+    parts: list[Part]
+    is_parsed: bool = False
+    faults: dict[str, str] = field(default_factory=dict)
 
 
 class DuckDbEngine:
@@ -27,6 +36,7 @@ class DuckDbEngine:
 
     dialect = "duckdb"
     description = "an empty CDM"
+    percent_sign = "%"
 
     def __init__(self) -> None:
         self._spill = tempfile.TemporaryDirectory(prefix="omopcohort-")
@@ -34,16 +44,25 @@ class DuckDbEngine:
             config={"temp_directory": self._spill.name, "autoinstall_known_extensions": False}
         )
         self._database.execute(engine_sql("duckdb/session"))
-        self._opened: dict[str, str] = {}
+        self._tables: dict[Place, _Table] = {}
 
-    def has_table(self, table: str) -> bool:
-        return False
+    def stored_columns(self, place: Place) -> list[str] | None:
+        parts = self._table(place).parts
+        return [name.lower() for name in parts[0].relation.columns] if parts else None
 
-    def table_sql(self, table: str) -> str:
-        if table not in self._opened:
-            with _reading(f"the {table} table of {self.description}"):
-                self._opened[table] = self._open(table)
-        return self._opened[table]
+    def table_sql(self, place: Place, words: Collection[str]) -> str:
+        table, columns = self._table(place), used_columns(place.table, words)
+        if not table.parts:
+            return typed_relation(columns, None, {})
+        if not table.is_parsed and len(table.parts) == 1 and table.parts[0].is_typed(columns):
+            stored = table.parts[0].stored_names()
+            casts = {n: _typed(quote(stored[n]), columns[n]) for n in columns if n in stored}
+            return typed_relation(columns, f"site_{table.name}", casts)
+        if not table.is_parsed:
+            self._parse(table, TABLES[place.table].columns)
+        for fault in (table.faults[name] for name in columns if name in table.faults):
+            raise DataError(fault)
+        return typed_relation(columns, f"parsed_{table.name}", {name: name for name in columns})
 
     def input_sql(self, name: str, rows: pa.Table) -> str:
         return f"input_{name}"
@@ -62,51 +81,46 @@ class DuckDbEngine:
         self._database.close()
         self._spill.cleanup()
 
-    def _parts(self, table: str) -> list[Part]:
+    def _parts(self, place: Place) -> list[Part]:
         return []
 
-    def _open(self, table: str) -> str:
-        parts = self._parts(table) if self.has_table(table) else []
-        if not parts:
-            return typed_relation(table, None, lambda _: None)
-        if len(parts) == 1 and parts[0].is_typed():
-            parts[0].relation.create_view(f"site_{table}")
-            kinds = TABLES[table].columns
-            casts = {
-                name: _typed(quote(stored), kinds[name])
-                for name, stored in parts[0].stored_names().items()
-            }
-            return typed_relation(table, f"site_{table}", casts.get)
-        return self._load(table, parts)
+    def _table(self, place: Place) -> _Table:
+        if place not in self._tables:
+            number = "" if place == Place(place.table) else len(self._tables)
+            with _reading(f"the {place.stored_name} table of {self.description}"):
+                table = _Table(f"{place.table}{number}", self._parts(place))
+                if len(table.parts) == 1:
+                    table.parts[0].relation.create_view(f"site_{table.name}")
+            self._tables[place] = table
+        return self._tables[place]
 
-    def _load(self, table: str, parts: list[Part]) -> str:
-        name = f"parsed_{table}"
+    def _parse(self, table: _Table, columns: Mapping[str, Kind]) -> None:
+        name, empty = f"parsed_{table.name}", typed_relation(columns, None, {})
         # Reading keeps the main connection busy.
         with self._database.cursor() as writer:
-            empty = typed_relation(table, None, lambda _: None)
             writer.execute(engine_sql("duckdb/create_like").format(table=name, like=empty))
-            for part in parts:
+            for part in table.parts:
                 with _reading(part.where):
-                    for batch in part.parsed_batches():
+                    for batch in part.parsed_batches(table.faults):
                         writer.from_arrow(batch).insert_into(name)
-        return name
+        table.is_parsed = True
 
 
 class FolderEngine(DuckDbEngine):
-    def __init__(self, folder: Path, vocabulary_folder: Path) -> None:
+    def __init__(self, root: Path, schema: str | None, vocabulary_schema: str | None) -> None:
         super().__init__()
-        self.description = str(folder)
-        self._folders = {False: folder.absolute(), True: vocabulary_folder.absolute()}
+        self.description, self._root = str(root / (schema or "")), root.absolute()
+        self._folders = {
+            False: self._root / (schema or ""),
+            True: self._root / (vocabulary_schema or schema or ""),
+        }
 
-    def has_table(self, table: str) -> bool:
-        return bool(self._files(table))
-
-    def _parts(self, table: str) -> list[Part]:
-        return file_parts(self._database, table, self._files(table))
-
-    def _files(self, table: str) -> list[Path]:
-        with _reading(self.description):
-            return find_table(self._folders[TABLES[table].is_vocabulary], table)
+    def _parts(self, place: Place) -> list[Part]:
+        folder = self._folders[TABLES[place.table].is_vocabulary]
+        folder = self._root / place.schema if place.schema else folder
+        return file_parts(
+            self._database, place.table, find_table(folder, place.stored_name.lower())
+        )
 
 
 class FileEngine(DuckDbEngine):
@@ -118,27 +132,23 @@ class FileEngine(DuckDbEngine):
             self._database.execute(engine_sql("duckdb/attach").format(path=literal))
         except duckdb.Error as error:
             raise SourceError(f"Cannot open {path}: {_cause(error)}") from None
-        self._tables = {
+        self._stored = {
             (schema.lower(), table.lower()): f"omopcohort_source.{quote(schema)}.{quote(table)}"
             for schema, table in self._database.sql(engine_sql("duckdb/tables")).fetchall()
         }
-        with_people = [schema for schema, table in self._tables if table == "person"]
+        with_people = [schema for schema, table in self._stored if table == "person"]
         schema = schema or (with_people[0] if len(with_people) == 1 else "main")
         self._schemas = {False: schema.lower(), True: (vocabulary_schema or schema).lower()}
         for name in self._schemas.values():
-            if name != "main" and not any(name == known for known, _ in self._tables):
+            if name != "main" and not any(name == known for known, _ in self._stored):
                 raise SourceError(f"{path} has no tables in a schema named '{name}'.")
 
-    def has_table(self, table: str) -> bool:
-        return self._key(table) in self._tables
-
-    def _parts(self, table: str) -> list[Part]:
-        source = self._tables[self._key(table)]
+    def _parts(self, place: Place) -> list[Part]:
+        schema = place.schema or self._schemas[TABLES[place.table].is_vocabulary]
+        if not (source := self._stored.get((schema.lower(), place.stored_name.lower()))):
+            return []
         stored = self._database.sql(engine_sql("duckdb/whole_table").format(source=source))
-        return [Part(table, f"Table {table} of {self.description}", stored)]
-
-    def _key(self, table: str) -> tuple[str, str]:
-        return self._schemas[TABLES[table].is_vocabulary], table
+        return [Part(place.table, f"Table {place.stored_name} of {self.description}", stored)]
 
 
 def _typed(column: str, kind: Kind) -> str:
@@ -152,7 +162,12 @@ def _reading(what: str) -> Iterator[None]:
     """Turn a failure to read into a message that quotes none of the data."""
     try:
         yield
-    except (duckdb.InvalidInputException, duckdb.ConversionException, OSError) as error:
+    except (
+        duckdb.InvalidInputException,
+        duckdb.ConversionException,
+        pa.ArrowInvalid,
+        OSError,
+    ) as error:
         if isinstance(error, OSError) and error.strerror:
             raise SourceError(f"Cannot read {what}: {error.strerror}.") from None
         raise DataError(f"Cannot read {what}: {_cause(error)}") from None
@@ -169,6 +184,8 @@ def _cause(error: Exception) -> str:
         if "Invalid unicode" in message:
             return f"line {line[1]} is not UTF-8 text. Save the file as UTF-8."
         return f"line {line[1]} is not valid CSV. Look for a stray or unclosed quote."
+    if "state machine" in message:
+        return "it mixes kinds of line end, or has a stray quote. Save it with one kind."
     if "Conversion Error" in message:
         return "a value does not fit its column's type."
     return message.partition("\n")[0]

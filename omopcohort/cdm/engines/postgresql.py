@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import psycopg
@@ -12,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy
 
-from omopcohort.cdm.catalogue import SQL_TYPES, TABLES, check_columns, quote
-from omopcohort.cdm.engines.base import Inputs, typed_relation
+from omopcohort.cdm.catalogue import SQL_TYPES, TABLES, Place, check_columns, quote
+from omopcohort.cdm.engines.base import Inputs, typed_relation, used_columns
 from omopcohort.cdm.templates import engine_sql
 from omopcohort.errors import DataError, SourceError, UsageError
 from omopcohort.files.columns import Kind
@@ -23,45 +24,48 @@ CONNECT_TIMEOUT_SECONDS = 10
 # Left uncast, such a column keeps its indexes and statistics.
 _NATIVE_TYPES: dict[Kind, set[str]] = {
     "id": {"int2", "int4", "int8"},
-    "date": {"date", "timestamp", "timestamptz"},
+    "date": {"date"},
     "number": {"float8"},
     "text": {"text", "varchar"},
 }
 _ARROW_TYPES = {"int2": pa.int64(), "int4": pa.int64(), "int8": pa.int64(), "float8": pa.float64()}
 
 
+@dataclass(frozen=True)
+class _Stored:
+    name: str
+    columns: dict[str, tuple[str, str]]
+    """Each column's quoted name and type, by its name in lower case."""
+
+
 class PostgresEngine:
     dialect = "postgresql"
+    percent_sign = "%%"
 
     def __init__(self, source: Any, schema: str | None, vocabulary_schema: str | None) -> None:
         self._pool = open_pool(source)
         self._owns_pool = self._pool is not source
         self.description = describe(self._pool)
         with self._cursor() as cursor:
-            default, schemas = cursor.execute(engine_sql("postgresql/schemas")).fetchall()[0]
-            clinical = self._schema(schema or default or "public", schemas)
-            vocabulary = self._schema(vocabulary_schema or clinical, schemas)
-            wanted = {"schemas": [clinical, vocabulary], "tables": list(TABLES)}
-            found = cursor.execute(engine_sql("postgresql/columns"), wanted).fetchall()
+            default, self._all_schemas = cursor.execute(
+                engine_sql("postgresql/schemas")
+            ).fetchall()[0]
+        clinical = self._schema(schema or default or "public")
+        self._schemas = {False: clinical, True: self._schema(vocabulary_schema or clinical)}
         self.description += f", schema {clinical}"
-        self._names: dict[str, str] = {}
-        self._columns: dict[str, dict[str, tuple[str, str]]] = {}
-        for home, stored, column, type_name in found:
-            table, name = stored.lower(), f"{quote(home)}.{quote(stored)}"
-            belongs = home == (vocabulary if TABLES[table].is_vocabulary else clinical)
-            if belongs and self._names.setdefault(table, name) == name:
-                self._columns.setdefault(table, {})[column.lower()] = (quote(column), type_name)
+        self._stored: dict[Place, _Stored | None] = {}
 
-    def has_table(self, table: str) -> bool:
-        return table in self._names
+    def stored_columns(self, place: Place) -> list[str] | None:
+        return list(stored.columns) if (stored := self._look_up(place)) else None
 
-    def table_sql(self, table: str) -> str:
-        columns = self._columns.get(table, {})
-        if self.has_table(table):
-            check_columns(table, columns, f"Table {table} of {self.description}")
-        kinds = TABLES[table].columns
-        typed = {name: _typed(*columns[name], kinds[name]) for name in kinds if name in columns}
-        return typed_relation(table, self._names.get(table), typed.get).replace("%", "%%")
+    def table_sql(self, place: Place, words: Collection[str]) -> str:
+        columns = used_columns(place.table, words)
+        if not (stored := self._look_up(place)):
+            return typed_relation(columns, None, {})
+        where = f"Table {place.stored_name} of {self.description}"
+        check_columns(place.table, stored.columns, where)
+        typed = {n: _typed(*stored.columns[n], columns[n]) for n in columns if n in stored.columns}
+        return typed_relation(columns, stored.name, typed).replace("%", self.percent_sign)
 
     def input_sql(self, name: str, rows: pa.Table) -> str:
         return unnested(name, rows)
@@ -69,7 +73,7 @@ class PostgresEngine:
     def fetch(self, sql: str, inputs: Inputs) -> pa.Table:
         """Rows arrive through COPY, several times faster than through a cursor."""
         arrays = {
-            f"{name}_{column}": _array_literal(rows[column])
+            f"{name}_{column}": _array(rows[column])
             for name, rows in inputs.items()
             for column in rows.column_names
         }
@@ -105,11 +109,24 @@ class PostgresEngine:
             cursor.execute(engine_sql("postgresql/session"))
             yield cursor
 
-    def _schema(self, wanted: str, schemas: list[str]) -> str:
-        matches = [name for name in schemas if name.lower() == wanted.lower()]
+    def _schema(self, wanted: str) -> str:
+        matches = [name for name in self._all_schemas if name.lower() == wanted.lower()]
         if not matches:
-            raise SourceError(f"{self.description} has no schema '{wanted}'.")
-        return wanted if wanted in matches else matches[0]
+            raise SourceError(f"{describe(self._pool)} has no schema '{wanted}'.")
+        return str(wanted if wanted in matches else matches[0])
+
+    def _look_up(self, place: Place) -> _Stored | None:
+        if place not in self._stored:
+            schema = self._schema(place.schema or self._schemas[TABLES[place.table].is_vocabulary])
+            wanted = {"schema": schema, "tables": [place.stored_name.lower()]}
+            with self._cursor() as cursor:
+                found = cursor.execute(engine_sql("postgresql/columns"), wanted).fetchall()
+            self._stored[place] = None
+            if found:
+                table = found[0][0]
+                columns = {c.lower(): (quote(c), kind) for name, c, kind in found if name == table}
+                self._stored[place] = _Stored(f"{quote(schema)}.{quote(table)}", columns)
+        return self._stored[place]
 
 
 def open_pool(source: Any) -> sqlalchemy.Engine:
@@ -166,7 +183,10 @@ def transaction(pool: sqlalchemy.Engine, *, keep: bool) -> Iterator[Any]:
 
 def unnested(name: str, rows: pa.Table) -> str:
     """Sent rows, as bound arrays."""
-    arrays = ", ".join(f"CAST(%({name}_{column})s AS BIGINT[])" for column in rows.column_names)
+    arrays = ", ".join(
+        f"CAST(%({name}_{column.name})s AS {'TEXT' if column.type == pa.string() else 'BIGINT'}[])"
+        for column in rows.schema
+    )
     columns = ", ".join(rows.column_names)
     return f"({engine_sql('postgresql/sent_rows').format(arrays=arrays, columns=columns)})"
 
@@ -174,12 +194,15 @@ def unnested(name: str, rows: pa.Table) -> str:
 def _typed(column: str, stored_type: str, kind: Kind) -> str:
     if stored_type in _NATIVE_TYPES[kind]:
         return column
-    if stored_type == "numeric" and kind != "date":
+    if stored_type.startswith("timestamp" if kind == "date" else "numeric"):
         return f"CAST({column} AS {SQL_TYPES[kind]})"
     return engine_sql(f"postgresql/{kind}_from_text").format(column=column)
 
 
-def _array_literal(column: pa.ChunkedArray) -> str:
+def _array(column: pa.ChunkedArray) -> Any:
+    """Integers are joined here, many times faster than psycopg would join them."""
+    if column.type == pa.string():
+        return column.to_pylist()
     text = column.combine_chunks().cast(pa.string())
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(text)], text), ",")
     return f"{{{joined[0].as_py()}}}"
