@@ -10,18 +10,26 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "ChartReview": "review.chart_review",
+    "CohortTable": "extract.definitions",
+    "Column": "extract.covariates",
     "ConceptSet": "extract.concepts",
+    "Covariate": "extract.covariates",
     "DataError": "errors",
     "LockedError": "errors",
     "OmopcohortError": "errors",
+    "Phecode": "extract.phecodes.counting",
     "SourceError": "errors",
     "UsageError": "errors",
     "build_cohort": "extract.cohorts",
+    "check": "extract.check.inspection",
     "compare_models": "association.comparison",
     "connect": "cdm.connection",
+    "count_phecodes": "extract.phenome",
     "extract_features": "extract.features",
-    "extract_people": "extract.covariates",
+    "extract_people": "extract.people",
+    "extract_phenome": "extract.phenome",
     "extract_survival": "extract.survival",
+    "find_concepts": "extract.concept_search",
     "fit_cox": "association.fits",
     "fit_logistic": "association.fits",
     "load_candidates": "similarity.candidates",
@@ -42,10 +50,18 @@ if TYPE_CHECKING:
     from omopcohort.errors import OmopcohortError as OmopcohortError
     from omopcohort.errors import SourceError as SourceError
     from omopcohort.errors import UsageError as UsageError
+    from omopcohort.extract.check.inspection import check as check
     from omopcohort.extract.cohorts import build_cohort as build_cohort
+    from omopcohort.extract.concept_search import find_concepts as find_concepts
     from omopcohort.extract.concepts import ConceptSet as ConceptSet
-    from omopcohort.extract.covariates import extract_people as extract_people
+    from omopcohort.extract.covariates import Column as Column
+    from omopcohort.extract.covariates import Covariate as Covariate
+    from omopcohort.extract.definitions import CohortTable as CohortTable
     from omopcohort.extract.features import extract_features as extract_features
+    from omopcohort.extract.people import extract_people as extract_people
+    from omopcohort.extract.phecodes.counting import Phecode as Phecode
+    from omopcohort.extract.phenome import count_phecodes as count_phecodes
+    from omopcohort.extract.phenome import extract_phenome as extract_phenome
     from omopcohort.extract.survival import extract_survival as extract_survival
     from omopcohort.report.plots import plot as plot
     from omopcohort.review.chart_review import ChartReview as ChartReview

@@ -69,6 +69,11 @@ class Attrition(Result):
     def remaining(self) -> int:
         return self.steps[-1].remaining
 
+    @property
+    def share(self) -> float:
+        """Of those at the start, that remain."""
+        return self.remaining / max(self.steps[0].remaining, 1)
+
     def drop(self, reason: str, excluded: int | NDArray[np.bool_]) -> "Attrition":
         """Add a step. `excluded` is a count, or a mask of those not already dropped."""
         count = int(np.sum(excluded))

@@ -8,16 +8,17 @@ from typing import Annotated, Any, Literal, get_args
 import pandas as pd
 from pydantic import Field
 
-from omopcohort.association.fits import Ties, cox_fit, logistic_fit
+from omopcohort.association.fits import Ties, cox_fit, logistic_fit, unfitted
 from omopcohort.association.sample import SurvivalSample
 from omopcohort.models.coefficients import Fit
 from omopcohort.models.design import Design, numbers
-from omopcohort.results import Attrition, Result
+from omopcohort.results import Attrition, Result, as_frame
 from omopcohort.settings import Names, OneOrMany, Settings
 from omopcohort.stats.newton import Floats
 from omopcohort.stats.splines import natural_spline
 
 Model = Literal["cox", "lrm_obs", "lrm_u", "lrm_rl"]
+SPLIT_ROWS = "needs one row per person"
 
 
 class ComparisonSettings(Settings):
@@ -72,14 +73,19 @@ def compare_models(
         **settings: `models` (all four) and `ties` ("efron").
     """
     chosen = ComparisonSettings.of(exposure=exposure, covariates=covariates, **settings)
+    frame = as_frame(frame)
     terms = list(dict.fromkeys([chosen.exposure, *chosen.covariates]))
     needs_last = "lrm_rl" in chosen.models and last not in (exit, *terms)
     sample = SurvivalSample.of(frame, entry, exit, event, [*terms, *[last] * needs_last])
     design = Design.of(sample.frame, terms)
 
+    is_split = "person_id" in frame and frame["person_id"].duplicated().any()
+
     def fit(model: Model) -> Fit:
         if model == "cox":
             return cox_fit(sample, design, chosen.ties)
+        if is_split:
+            return unfitted(design, sample, SPLIT_ROWS)
         time_terms = _time_terms(model, sample, 0 if entry is None else sample.entry, last)
         return logistic_fit(sample.event, design.extended(time_terms), sample.attrition)
 

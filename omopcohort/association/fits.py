@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
 from omopcohort.association.sample import SurvivalSample, check_usable
-from omopcohort.errors import DataError, listing
+from omopcohort.errors import DataError, UsageError, listing
 from omopcohort.models.coefficients import (
     INTERCEPT,
     NOT_ESTIMABLE,
@@ -18,7 +19,7 @@ from omopcohort.models.coefficients import (
     uncentred,
 )
 from omopcohort.models.design import Design, complete_rows, flags
-from omopcohort.results import Attrition, as_frame
+from omopcohort.results import Attrition, PatientTable, as_frame
 from omopcohort.settings import Names, Settings
 from omopcohort.stats import logistic
 
@@ -56,6 +57,8 @@ def fit_cox(
 def fit_logistic(frame: Any, covariates: Sequence[str], outcome: str = "event") -> Fit:
     """Fit a logistic model. Covariates and missing values are treated as in `fit_cox`."""
     covariates = LogisticSettings.of(covariates=covariates).covariates
+    if isinstance(frame, PatientTable) and len(frame) > frame.attrition.remaining:
+        raise UsageError("This table has time-varying rows, which only a Cox model can use.")
     rows, attrition = complete_rows(as_frame(frame), [outcome, *covariates])
     events = flags(rows, outcome)
     check_usable(events, outcome, attrition)
@@ -91,6 +94,14 @@ def logistic_fit(events: NDArray[np.bool_], design: Design, attrition: Attrition
         best.log_likelihood,
         attrition,
     )
+
+
+def unfitted(design: Design, sample: SurvivalSample, status: str) -> Fit:
+    """A logistic model that cannot be used on these rows."""
+    numbers = dict.fromkeys(["coef", "se", "lower", "upper", "p"], np.nan)
+    table = pd.DataFrame({"term": design.terms, **numbers, "status": status})
+    counts = len(sample.event), int(sample.event.sum())
+    return Fit(table, "Logistic model", "Odds ratio", *counts, None, sample.attrition)
 
 
 def _estimable(fit: Fit) -> Fit:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +63,12 @@ class Cdm:
             copy=False,
         )
 
+    def without_warnings(self) -> "Cdm":
+        """The same connection, for a caller that reports missing tables itself."""
+        quiet = copy(self)
+        quiet._sought = set(MISSED_WHEN_ABSENT)
+        return quiet
+
     def has_rows(self, table: str) -> bool:
         """Whether a table exists and is not empty."""
         return len(self.query("any_row", table=table)) > 0
@@ -108,7 +115,7 @@ class Cdm:
             self._sought.add(table)
             if not self.is_rehearsal and self.stored_columns(table) is None:
                 log.warning("The CDM has no %s table, so it is read as empty.", table)
-        return self._engine.fetch(self.statement(query, sent), sent)
+        return self._engine.fetch(self.statement(query, sent), sent, is_nested=query.is_nested)
 
 
 def connect(source: Any, schema: str | None = None, vocabulary_schema: str | None = None) -> Cdm:

@@ -38,6 +38,8 @@ class Query:
     """For a table that is not where it would be by default."""
     literals: Mapping[str, str] = field(default_factory=dict)
     """Text that is quoted and put in after translation."""
+    is_nested: bool = False
+    """Its CTEs read each other so deeply that no planner can guess their sizes."""
 
     def tables(self) -> set[str]:
         return {name for kind, name in _MARKER.findall(self.sql) if kind == "cdm"}

@@ -1,55 +1,80 @@
 """Cohorts: who enters, when, and until when."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from omopcohort.cdm.catalogue import Place
 from omopcohort.cdm.connection import Cdm
 from omopcohort.cdm.days import UNBOUNDED, to_dates, to_days
-from omopcohort.errors import UsageError
+from omopcohort.errors import DataError, UsageError
+from omopcohort.extract.atlas_files import AtlasCohort
+from omopcohort.extract.atlas_query import atlas_entries
 from omopcohort.extract.concepts import ConceptSet
-from omopcohort.extract.listed import ListedPeople, read_people
+from omopcohort.extract.definitions import (
+    Cohort,
+    Definition,
+    StoredCohort,
+    is_dated,
+    read_definition,
+    read_records,
+)
+from omopcohort.extract.phecodes.counting import Phecode
 from omopcohort.extract.population import Anchors, Population
-from omopcohort.extract.records import record_days
-from omopcohort.results import Attrition, PatientTable
+from omopcohort.extract.records import Records, record_counts, record_days
+from omopcohort.results import Attrition
+from omopcohort.settings import Days, Settings, Whole
+
+Age = Annotated[Whole, Field(ge=0, le=150)]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Cohort(PatientTable):
-    """One row per entry: person_id, cohort_start_date, cohort_end_date."""
-
-    is_dated: bool
-    """A cohort of bare ids only narrows the population. Its dates are not index dates."""
-
-    def headline(self) -> str:
-        return f"{len(self):,} entries by {self._frame['person_id'].nunique():,} people"
+class CohortLimits(Settings):
+    prior_observation_days: Days | None = None
+    min_age: Age | None = None
+    max_age: Age | None = None
+    sex: Literal["female", "male"] | None = None
 
 
-Definition = Cohort | ConceptSet | ListedPeople | None
-
-
-def build_cohort(cdm: Cdm, definition: Any) -> Cohort:
+def build_cohort(
+    cdm: Cdm,
+    definition: Any,
+    *,
+    cohort_id: int | None = None,
+    having: dict[str, Any] | None = None,
+    lacking: dict[str, Any] | None = None,
+    **limits: Any,
+) -> Cohort:
     """Build a cohort.
 
     Args:
         cdm: From `connect`.
-        definition: A `ConceptSet`, whose first record is each person's entry; or a list, frame
-            or file of `person_id`, with `cohort_start_date` (or `index_date`) and
-            `cohort_end_date` where they are known. With no start, a person enters on their first
-            observed day. With no end, they stay until that period of observation ends.
+        definition: ATLAS JSON; a `CohortTable`; a `ConceptSet` or `Phecode`, whose first record is
+            each person's entry; or a list, frame or file of `person_id`, with `cohort_start_date`
+            (or `index_date`) and `cohort_end_date` where they are known.
+        cohort_id: Which cohort, in a file or frame that holds several.
+        having: Names, each with records that a person must have on or before entry.
+        lacking: Names, each with records that they must not.
+        **limits: `prior_observation_days`, `min_age`, `max_age` (whole years at entry) and `sex`.
     """
-    population, chosen = Population.read(cdm), read_definition(definition)
-    if is_dated(chosen):
-        entries = entries_of(population, chosen)
-    else:
-        people = people_in(population, chosen)
-        first_days = population.periods.groupby("person_id")["start_day"].min()
-        start = first_days.reindex(people["person_id"], fill_value=UNBOUNDED).to_numpy()
-        people = people.assign(index_day=start, end_day=UNBOUNDED)
-        entries = _with_ends(population, people.drop("Never observed", start == UNBOUNDED))
+    rules, chosen = CohortLimits.of(**limits), read_definition(definition, cohort_id)
+    population = Population.read(cdm)
+    entries = _limited(population, dated_entries(population, chosen), rules)
+    for filters, is_wanted in [(having, True), (lacking, False)]:
+        for name, records in _named(filters):
+            # Bare ids have no entry to look back from, so their whole record counts.
+            at = (
+                entries
+                if is_dated(chosen)
+                else entries.assign(index_day=population.index_day(None))
+            )
+            has = record_counts(population.cdm, at, records_of(population, records)) > 0
+            entries = entries.drop(
+                f"{'No record' if is_wanted else 'A record'} of {name}", has != is_wanted
+            )
     frame = {
         "person_id": entries["person_id"],
         "cohort_start_date": to_dates(entries["index_day"]),
@@ -58,38 +83,42 @@ def build_cohort(cdm: Cdm, definition: Any) -> Cohort:
     return Cohort(pd.DataFrame(frame), entries.attrition, is_dated(chosen))
 
 
-def read_definition(cohort: Any) -> Definition:
-    return cohort if isinstance(cohort, Definition) else read_people(cohort, "The cohort")
+def records_of(population: Population, records: Any) -> Records:
+    """Anything that can be an outcome or a covariate. A cohort's entries are its records."""
+    read = read_records(records)
+    if isinstance(read, str | ConceptSet | Phecode):
+        return read
+    return dated_entries(population, read)
 
 
-def is_dated(cohort: Definition) -> bool:
-    """Whether a cohort gives each of its people an index date."""
-    return cohort is not None and (isinstance(cohort, ConceptSet) or cohort.is_dated)
-
-
-def people_in(population: Population, cohort: Definition) -> Anchors:
+def people_in(population: Population, cohort: Definition | None) -> Anchors:
     """The usable rows of a cohort, in order, or with no cohort everyone."""
     if cohort is None:
         return population.everyone()
-    if isinstance(cohort, ConceptSet):
+    if isinstance(cohort, ConceptSet | Phecode):
         people = population.everyone().assign(index_day=0, end_day=UNBOUNDED)
-        first = record_days(population, people, cohort).first
-        people = people.assign(start_day=first)
-        return people.drop("No record of the concept set", first == UNBOUNDED)
+        first = record_days(population.cdm, people, cohort).first
+        return people.assign(start_day=first).drop("No record of it", first == UNBOUNDED)
     if isinstance(cohort, Cohort):
         frame = cohort.to_frame()
         rows = frame[["person_id"]].assign(
             start_day=to_days(frame["cohort_start_date"]), end_day=to_days(frame["cohort_end_date"])
         )
         return population.members(Anchors(rows, cohort.attrition))
-    rows = cohort.rows.sort_values(list(cohort.rows))
-    listed = Anchors(rows, Attrition.start("Rows listed", len(rows)))
+    if isinstance(cohort, AtlasCohort):
+        origin, rows = "Entries by the ATLAS definition", atlas_entries(population.cdm, cohort)
+    elif isinstance(cohort, StoredCohort):
+        origin, rows = "Rows in the cohort table", _stored_entries(population.cdm, cohort)
+    else:
+        origin, rows = "Rows listed", cohort.rows
+    rows = rows.astype(np.int64).sort_values(list(rows))
     repeated = rows.drop(columns="end_day", errors="ignore").duplicated()
+    listed = Anchors(rows, Attrition.start(origin, len(rows)))
     return population.members(listed.drop("Repeated", repeated))
 
 
 def entries_of(
-    population: Population, cohort: Definition, index_date: date | None = None
+    population: Population, cohort: Definition | None, index_date: date | None = None
 ) -> Anchors:
     """One anchor for each entry into a cohort. People with no date enter on `index_date`."""
     people = people_in(population, cohort)
@@ -102,9 +131,64 @@ def entries_of(
     return people.drop("Born after the index date", people["birth_day"] > people["index_day"])
 
 
+def dated_entries(population: Population, cohort: Definition | None) -> Anchors:
+    """The same, but people with no date are in the cohort for their first period."""
+    if is_dated(cohort):
+        return entries_of(population, cohort)
+    people = people_in(population, cohort)
+    first_days = population.periods.groupby("person_id")["start_day"].min()
+    start = first_days.reindex(people["person_id"], fill_value=UNBOUNDED).to_numpy()
+    people = people.assign(index_day=start, end_day=UNBOUNDED)
+    return _with_ends(population, people.drop("Never observed", start == UNBOUNDED))
+
+
 def first_entries(entries: Anchors) -> Anchors:
     later = entries.rows["person_id"].duplicated()
     return entries.drop("Not the person's first entry", later) if later.any() else entries
+
+
+def observed_before(population: Population, entries: Anchors, days: int) -> Anchors:
+    """Keep entries inside a period that began at least `days` earlier, and add its `end_day`."""
+    start, end = population.latest_period(entries["person_id"], entries["index_day"])
+    entries = entries.assign(start_day=start, end_day=end)
+    entries = entries.drop("Not observed on the index date", end < entries["index_day"])
+    return entries.drop(
+        f"Observed for less than {days:,} days before the index date",
+        entries["index_day"] - entries["start_day"] < days,
+    )
+
+
+def _limited(population: Population, entries: Anchors, limits: CohortLimits) -> Anchors:
+    if limits.prior_observation_days is not None:
+        entries = observed_before(population, entries, limits.prior_observation_days)
+    if limits.min_age is not None:
+        entries = entries.drop(
+            f"Younger than {limits.min_age}", entries.birthdays() < limits.min_age
+        )
+    if limits.max_age is not None:
+        entries = entries.drop(f"Older than {limits.max_age}", entries.birthdays() > limits.max_age)
+    return entries.drop(f"Not {limits.sex}", entries.sex() != limits.sex) if limits.sex else entries
+
+
+def _named(filters: dict[str, Any] | None) -> Sequence[tuple[str, Any]]:
+    if not isinstance(filters, dict | None):
+        raise UsageError("having and lacking should map names to records, as {'gout': [440674]}.")
+    return list((filters or {}).items())
+
+
+def _stored_entries(cdm: Cdm, cohort: StoredCohort) -> pd.DataFrame:
+    place = Place("cohort", cohort.table, cohort.schema_name)
+    rows = cdm.query("stored_cohort", None, {"cohort": place}, cohort_id=cohort.cohort_id)
+    if rows.empty and not cdm.is_rehearsal:
+        if cdm.stored_columns(place) is None:
+            raise DataError(f"The source has no table '{cohort.table}'. Is it in another schema?")
+        raise DataError(f"Table {cohort.table} has no rows for cohort {cohort.cohort_id}.")
+    rows = rows.fillna({"end_day": UNBOUNDED})
+    if rows.isna().any(axis=None) or (rows["end_day"] < rows["start_day"]).any():
+        raise DataError(
+            f"Table {cohort.table} has rows with no subject or start, or an end before their start."
+        )
+    return rows
 
 
 def _with_ends(population: Population, entries: Anchors) -> Anchors:

@@ -1,15 +1,22 @@
 """Concept sets, and the names of concepts."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import AfterValidator, Field
+import pandas as pd
+import pyarrow as pa
+from pydantic import AfterValidator, model_validator
 
-from omopcohort.cdm.connection import Cdm
+from omopcohort.cdm.connection import Cdm, Columns
 from omopcohort.errors import DataError, listing
-from omopcohort.settings import OneOrMany, Settings, Whole
+from omopcohort.extract import icd
+from omopcohort.extract.atlas_files import Item, read_concept_set
+from omopcohort.settings import Names, OneOrMany, Settings, Whole
+
+log = logging.getLogger(__name__)
 
 
 def _mapped(concept_id: int) -> int:
@@ -18,34 +25,168 @@ def _mapped(concept_id: int) -> int:
     return concept_id
 
 
-ConceptId = Annotated[Whole, AfterValidator(_mapped)]
+ConceptIds = Annotated[tuple[Annotated[Whole, AfterValidator(_mapped)], ...], OneOrMany]
 
 
 class ConceptSetSettings(Settings):
-    concept_ids: Annotated[tuple[ConceptId, ...], OneOrMany, Field(min_length=1)]
+    concept_ids: ConceptIds = ()
+    codes: dict[str, Names] = {}  # noqa: RUF012 (pydantic copies it)
+    atlas: Any = None
+    excluded_ids: ConceptIds = ()
     descendants: bool = True
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        codes = [code for listed in self.codes.values() for code in listed]
+        if not (self.concept_ids or codes or self.atlas):
+            raise ValueError("needs concept_ids, codes or atlas")
+        if not all(icd.tidy(code) for code in codes):
+            raise ValueError("has an empty code")
+        return self
+
+
+@dataclass(frozen=True)
+class RecordSource:
+    """A template of person_id and record_day, and what it needs."""
+
+    template: str
+    inputs: Mapping[str, Columns]
+    by_source: bool = False
+
+    def query(self, cdm: Cdm, template: str, anchors: Columns, **parameters: int) -> pd.DataFrame:
+        return cdm.query(
+            template,
+            {"anchors": anchors, **self.inputs},
+            records=self.template,
+            by_source=self.by_source,
+            by_code="codes" in self.inputs,
+            **parameters,
+        )
 
 
 class ConceptSet:
-    """Standard concepts and, unless `descendants` is false, all those below them."""
+    """The union of concept ids, vocabulary codes and an ATLAS export, less `excluded_ids`.
 
-    def __init__(self, concept_ids: Any, descendants: bool = True) -> None:
-        self.settings = ConceptSetSettings.of(concept_ids=concept_ids, descendants=descendants)
+    Args:
+        concept_ids: OMOP concept ids.
+        descendants: Include all below each id or code, and exclude all below each excluded id.
+        codes: Codes by vocabulary, such as {"ICD10CM": ["E11"], "LOINC": ["4548-4"]}.
+        atlas: An ATLAS concept set export, as a path or parsed. Its own flags apply to it.
+        excluded_ids: Concept ids to leave out.
+    """
+
+    def __init__(self, concept_ids: Any = (), descendants: bool = True, **settings: Any) -> None:
+        self.settings = ConceptSetSettings.of(
+            concept_ids=concept_ids, descendants=descendants, **settings
+        )
+        self._exported = read_concept_set(self.settings.atlas) if self.settings.atlas else []
+        self._codes = [
+            (vocabulary.strip().upper(), icd.tidy(code))
+            for vocabulary, codes in self.settings.codes.items()
+            for code in codes
+        ]
 
     def __repr__(self) -> str:
-        return f"ConceptSet({list(self.settings.concept_ids)}, {self.settings.descendants})"
+        return f"ConceptSet({self.settings.model_dump(exclude_defaults=True)})"
 
-    def resolve(self, cdm: Cdm) -> NDArray[np.int64]:
-        """The set's concept ids at this site, each once."""
-        given = np.unique(self.settings.concept_ids)
-        sent = {"concepts": {"concept_id": given}}
-        known = cdm.query("descendants", sent)["concept_id"].to_numpy(np.int64)
-        if not (len(known) or len(cdm.query("any_concept_record", sent)) or cdm.is_rehearsal):
-            raise DataError(
-                f"Concept {listing(given.tolist())} is in neither the vocabulary nor the records."
-                + missing_tables_note(cdm)
-            )
-        return np.union1d(given, known) if self.settings.descendants else given
+    def resolve(self, cdm: Cdm) -> RecordSource:
+        """What the set is at this site. One that the site knows nothing of is an error."""
+        settings = self.settings
+        coded, spellings, unknown_codes = self._look_up_codes(cdm)
+        items = [
+            *(Item(i, settings.descendants) for i in (*settings.concept_ids, *coded)),
+            *(Item(i, settings.descendants, is_excluded=True) for i in settings.excluded_ids),
+            *self._exported,
+        ]
+        ids, family = concepts_of(cdm, items)
+        included = {item.concept_id for item in items if not item.is_excluded}
+        unknown = included - set(family["given_id"])
+        if unknown or cdm.is_rehearsal:
+            sent = {"concepts": {"concept_id": sorted(unknown)}}
+            recorded = cdm.query("recorded_concepts", sent, by_source=False, by_code=False)
+            unknown -= set(recorded["concept_id"])
+        if not cdm.is_rehearsal:
+            is_empty = unknown == included and len(unknown_codes) == len(self._codes)
+            # An export lists whatever any site might have, so its unknown ids are no surprise.
+            named = unknown if is_empty else unknown & set(settings.concept_ids)
+            _report_unknown(cdm, [*sorted(named), *unknown_codes], is_empty)
+        inputs: dict[str, Columns] = {"concepts": {"concept_id": sorted(ids)}}
+        if spellings is not None:
+            inputs["codes"] = icd.sent_codes(spellings, np.zeros(len(spellings)))
+        by_source = any(item.mapped for item in items) or not family["is_standard"].all()
+        return RecordSource("concept_records", inputs, by_source or cdm.is_rehearsal)
+
+    def _look_up_codes(self, cdm: Cdm) -> tuple[list[int], pd.DataFrame | None, list[str]]:
+        """The concepts of codes that are not ICD, the spellings of those that are, and the rest."""
+        if not self._codes:
+            return [], None, []
+        vocabularies, codes = zip(*self._codes, strict=True)
+        sent = {
+            "place": np.arange(len(codes)),
+            "vocabulary": pa.array(vocabularies),
+            "code": pa.array([code.replace(".", "") for code in codes]),
+        }
+        found = cdm.query("concepts_by_code", {"vocabulary_codes": sent})
+        revisions = [icd.revision_of(vocabulary) for vocabulary in vocabularies]
+        concepts = [int(i) for place, i in found.to_numpy() if not revisions[place]]
+        known, spellings = set(found["place"]), None
+        if any(revisions):
+            spellings = icd.read_icd_codes(cdm)
+            matches = {
+                place: _icd_matches(spellings, *self._codes[place], self.settings.descendants)
+                for place, revision in enumerate(revisions)
+                if revision
+            }
+            known |= {place for place, rows in matches.items() if rows.any()}
+            spellings = spellings[np.any([*matches.values()], axis=0)]
+        unknown = [" ".join(pair) for place, pair in enumerate(self._codes) if place not in known]
+        return concepts, spellings, unknown
+
+
+def concepts_of(cdm: Cdm, items: Sequence[Item]) -> tuple[set[int], pd.DataFrame]:
+    """The ids that items stand for, as ATLAS reads their flags, and the rows of `descendants.sql`.
+
+    An item is always its own descendant, whatever the vocabulary lacks.
+    """
+    given = sorted({item.concept_id for item in items})
+    family = cdm.query("descendants", {"concepts": {"concept_id": given}})
+
+    def expanded(chosen: list[Item]) -> set[int]:
+        below = family["given_id"].isin([item.concept_id for item in chosen if item.descendants])
+        return {item.concept_id for item in chosen} | set(family["concept_id"][below].tolist())
+
+    def with_mapped(chosen: list[Item]) -> set[int]:
+        if not (mapped := expanded([item for item in chosen if item.mapped])):
+            return expanded(chosen)
+        sources = cdm.query("mapped_concepts", {"concepts": {"concept_id": sorted(mapped)}})
+        return expanded(chosen) | set(sources["concept_id"].tolist())
+
+    included, excluded = ([i for i in items if i.is_excluded == side] for side in (False, True))
+    return with_mapped(included) - with_mapped(excluded), family
+
+
+def _icd_matches(spellings: pd.DataFrame, vocabulary: str, code: str, with_children: bool) -> Any:
+    """A source value with no vocabulary counts only if no other revision could hold it."""
+    dotless, wanted = spellings["code"].str.replace(".", ""), code.replace(".", "")
+    matches = np.array(dotless.str.startswith(wanted) if with_children else dotless == wanted, bool)
+    rows, revision = spellings[matches], icd.revision_of(vocabulary)
+    possible = [icd.possible_revisions(spelt) for spelt in rows["code"]]
+    is_bare = (rows["vocabulary"] == "").to_numpy()
+    if unclear := rows["records"][is_bare & np.array([len(p) > 1 for p in possible], bool)].sum():
+        log.warning(
+            "%s records that may be %s could be ICD-9 or 10, and are not used.", unclear, code
+        )
+    is_certain = np.array([each == {revision} for each in possible], bool)
+    matches[matches] = (rows["vocabulary"] == vocabulary).to_numpy() | (is_bare & is_certain)
+    return matches
+
+
+def _report_unknown(cdm: Cdm, unknown: list[object], is_all: bool) -> None:
+    message = f"Neither the vocabulary nor the records have concept {listing(unknown)}."
+    if is_all:
+        raise DataError(message + missing_tables_note(cdm))
+    if unknown:
+        log.warning("%s The rest of its set is used.", message)
 
 
 def concept_names(cdm: Cdm, concept_ids: Iterable[int]) -> dict[int, str]:

@@ -1,85 +1,185 @@
-"""A table of people, with yes-or-no covariates from their records."""
+"""Exposures and covariates. One from the CDM is measured up to the index day, and never later."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import model_validator
 
-from omopcohort.cdm.connection import Cdm
-from omopcohort.cdm.days import UNBOUNDED, to_dates
-from omopcohort.errors import UsageError
-from omopcohort.extract.cohorts import entries_of, first_entries, read_definition
+from omopcohort.cdm.days import UNBOUNDED
+from omopcohort.errors import DataError, UsageError, counted, listing
+from omopcohort.extract.cohorts import records_of
+from omopcohort.extract.concepts import ConceptSet, concept_names
+from omopcohort.extract.listed import ID_COLUMNS
 from omopcohort.extract.population import Anchors, Population
-from omopcohort.extract.records import record_days
-from omopcohort.files.dates import Date
-from omopcohort.results import PatientTable
-from omopcohort.settings import Settings, Whole
+from omopcohort.extract.records import Records, record_counts, record_days
+from omopcohort.files.tables import read_table
+from omopcohort.settings import Days, Settings, Whole
 
-MinDates = Annotated[Whole, Field(ge=1, le=1000)]
+log = logging.getLogger(__name__)
 
-
-class PeopleSettings(Settings):
-    index_date: Date | None = None
-    min_dates: MinDates = 1
+Kind = Literal["ever", "count", "last_value", "member", "time_varying"]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class People(PatientTable):
-    """One row per person: person_id, index_date, sex, age, the surrogate and the covariates."""
+class CovariateSettings(Settings):
+    kind: Kind = "ever"
+    look_back_days: Days | None = None
+    unit_concept_id: Whole | None = None
 
-    def headline(self) -> str:
-        return f"{len(self):,} people, with {', '.join(self._frame.columns[2:])}"
+    @model_validator(mode="after")
+    def _fit_the_kind(self) -> Self:
+        if self.look_back_days is not None and self.kind in ("member", "time_varying"):
+            raise ValueError(f"look_back_days means nothing for kind '{self.kind}'")
+        if self.unit_concept_id is not None and self.kind != "last_value":
+            raise ValueError("unit_concept_id is for kind 'last_value'")
+        return self
 
 
-def extract_people(
-    cdm: Cdm,
-    covariates: Mapping[str, Any] | None = None,
-    cohort: Any = None,
-    surrogate: Any = None,
-    **settings: Any,
-) -> People:
-    """Build the table that a chart review, or a logistic model, starts from.
+class Covariate:
+    """A covariate from records: concept ids, a `ConceptSet`, a `Phecode` or a cohort.
 
     Args:
-        cdm: From `connect`.
-        covariates: Column names, each with concept ids, a `ConceptSet` or a cohort. The column is
-            1 for a record on or before the index date.
-        cohort: Whose first entries to use. By default, everyone at `index_date`.
-        surrogate: Like a covariate, but its column is 1 for records on `min_dates` distinct dates
-            at any time, since a reviewer reads the whole chart.
-        **settings: `index_date` (the day after the data ends) and `min_dates` (1).
+        records: What to look for.
+        kind: "ever" (1 for any record), "count" (distinct dates), "last_value" (of a lab),
+            "member" (1 while in a cohort), or "time_varying" (1 after the first record, or while
+            in a cohort; for survival tables).
+        **settings: `look_back_days`, and for a last value `unit_concept_id`.
     """
-    chosen = PeopleSettings.of(**settings)
-    population = Population.read(cdm)
-    anchors = first_entries(entries_of(population, read_definition(cohort), chosen.index_date))
-    frame = pd.DataFrame(
-        {
-            "person_id": anchors["person_id"],
-            "index_date": to_dates(anchors["index_day"]),
-            "sex": anchors.sex(),
-            "age": anchors.age(),
-        }
-    )
-    if surrogate is not None:
-        days = record_days(population, anchors, surrogate, min_dates=chosen.min_dates)
-        frame["surrogate"] = (days.confirming < UNBOUNDED).astype(np.int64)
-    return People(with_covariates(frame, population, anchors, covariates), anchors.attrition)
+
+    def __init__(self, records: Any, kind: str = "ever", **settings: Any) -> None:
+        self.records, self.settings = records, CovariateSettings.of(kind=kind, **settings)
 
 
-def with_covariates(
-    frame: pd.DataFrame,
-    population: Population,
-    anchors: Anchors,
-    covariates: Mapping[str, Any] | None,
-) -> pd.DataFrame:
-    """Add a column for each covariate. Each is measured up to the index day and never later."""
+@dataclass(frozen=True)
+class Column:
+    """A column of the user's own file or frame, joined by `person_id`."""
+
+    table: Any
+    name: str | None = None
+    """By default, the covariate's own name."""
+    categories: bool = False
+    """Read it as categories, even if its values look like numbers."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    covariate: str
+    missing: int
+    """People with no value."""
+    unmatched: int
+    """Rows of the user's table that belong to nobody here."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    columns: dict[str, Any]
+    episodes: dict[str, pd.DataFrame]
+    """For a time-varying covariate: row, and the days (start, end] from the index day when it is 1."""
+    coverage: tuple[Coverage, ...]
+
+
+def measure(
+    population: Population, anchors: Anchors, covariates: Mapping[str, Any] | None, taken: Any
+) -> Measured:
+    """`taken` are the names that the table already uses."""
     if not isinstance(covariates, Mapping | None):
         raise UsageError("covariates should map names to concept ids, as {'smoking': [4209423]}.")
-    for name, records in (covariates or {}).items():
-        if name in frame:
+    columns, episodes, coverage = {}, {}, []
+    for name, given in (covariates or {}).items():
+        if name in taken:
             raise UsageError(f"A covariate cannot be named '{name}': the table has that column.")
-        frame[name] = (record_days(population, anchors, records).first <= 0).astype(np.int64)
-    return frame
+        unmatched = 0
+        if isinstance(given, Column):
+            columns[name], unmatched = _joined(anchors, given, name)
+        else:
+            covariate = given if isinstance(given, Covariate) else Covariate(given)
+            records = records_of(population, covariate.records)
+            if covariate.settings.kind == "time_varying":
+                episodes[name] = _episodes(population, anchors, records)
+                continue
+            columns[name] = _from_records(population, anchors, name, records, covariate.settings)
+        if (missing := int(pd.isna(columns[name]).sum())) or unmatched:
+            coverage.append(Coverage(name, missing, unmatched))
+            if not population.cdm.is_rehearsal:
+                rows = f"; {counted(unmatched, 'row')} of its table matched nobody" * bool(
+                    unmatched
+                )
+                log.warning(
+                    "%s is missing for %s%s.", name, counted(missing, "person", "people"), rows
+                )
+    return Measured(columns, episodes, tuple(coverage))
+
+
+def _from_records(
+    population: Population, anchors: Anchors, name: str, records: Records, rules: CovariateSettings
+) -> Any:
+    if rules.kind == "last_value":
+        if not isinstance(records, ConceptSet):
+            raise UsageError(f"{name}: a last value needs a concept set of measurements.")
+        return _last_values(population, anchors, name, records, rules)
+    if rules.kind == "member":
+        if not isinstance(records, Anchors):
+            raise UsageError(f"{name}: membership needs a cohort.")
+        spans = _episodes(population, anchors, records)
+        inside = spans["row"][(spans["start"] <= 0) & (spans["end"] >= 0)]
+        return np.isin(np.arange(len(anchors)), inside).astype(np.int64)
+    counts = record_counts(population.cdm, anchors, records, rules.look_back_days)
+    return counts if rules.kind == "count" else np.minimum(counts, 1)
+
+
+def _episodes(population: Population, anchors: Anchors, records: Records) -> pd.DataFrame:
+    if not isinstance(records, Anchors):
+        first = record_days(population.cdm, anchors, records).first
+        rows = np.flatnonzero(first < UNBOUNDED)
+        return pd.DataFrame({"row": rows, "start": first[rows], "end": UNBOUNDED})
+    entries = records.rows[["person_id", "index_day", "cohort_end_day"]]
+    pairs = (
+        pd.DataFrame({"person_id": anchors["person_id"]}).reset_index(names="row").merge(entries)
+    )
+    origin = anchors["index_day"][pairs["row"]]
+    start, end = pairs["index_day"] - origin, pairs["cohort_end_day"] - origin
+    return pd.DataFrame({"row": pairs["row"], "start": start, "end": end}, dtype=np.int64)
+
+
+def _last_values(
+    population: Population, anchors: Anchors, name: str, labs: ConceptSet, rules: CovariateSettings
+) -> Any:
+    """The median, if the last day has several."""
+    cdm, look_back = population.cdm, rules.look_back_days
+    source = replace(labs.resolve(cdm), template="measurements")
+    first_day = -(UNBOUNDED if look_back is None else look_back)
+    rows = source.query(cdm, "last_values", anchors.sent(), first_day=first_day)
+    units = rows.groupby("unit_concept_id")["row_id"].nunique()
+    names = concept_names(cdm, units.index)
+    wanted = rules.unit_concept_id
+    if len(units) > 1 if wanted is None else len(units) and wanted not in units:
+        shown = [
+            f"{unit} ({names.get(unit, 'no name')}; {n:,} people)" for unit, n in units.items()
+        ]
+        raise DataError(
+            f"{name} is measured in these units, which are never pooled: {listing(shown)}. "
+            "Choose one with unit_concept_id."
+        )
+    if wanted is not None:
+        rows = rows[rows["unit_concept_id"] == wanted]
+    medians = rows.groupby("row_id")["exact_value"].median()
+    return medians.reindex(range(len(anchors))).to_numpy(np.float64)
+
+
+def _joined(anchors: Anchors, column: Column, covariate: str) -> tuple[Any, int]:
+    name = column.name or covariate
+    table = read_table(column.table, [*ID_COLUMNS, name], f"The table of {covariate}")
+    ids = table.read(next(filter(table.has, ID_COLUMNS), ID_COLUMNS[0]), "id", complete=True)
+    values = table.read_variable(name, as_category=column.categories)
+    rows = pd.DataFrame({"id": ids.to_numpy(), "value": values.array}).drop_duplicates()
+    if (is_repeated := rows["id"].duplicated(keep=False)).any():
+        place = table.locate(rows.index[is_repeated])
+        raise DataError(f"{place}: one person has different values of {name}.")
+    is_matched = np.isin(ids.to_numpy(), anchors["person_id"])
+    if len(anchors) and not is_matched.any():
+        raise DataError(f"{table.origin}: none of its {len(table):,} ids is one of these people's.")
+    joined = rows.set_index("id")["value"].reindex(anchors["person_id"])
+    return joined.array, int((~is_matched).sum())

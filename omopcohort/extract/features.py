@@ -13,8 +13,9 @@ from scipy import sparse
 from omopcohort.cdm.connection import Cdm, Columns
 from omopcohort.cdm.days import UNBOUNDED, to_dates
 from omopcohort.extract import windows as windowing
-from omopcohort.extract.cohorts import entries_of, read_definition
+from omopcohort.extract.cohorts import entries_of
 from omopcohort.extract.concepts import concept_names
+from omopcohort.extract.definitions import read_definition
 from omopcohort.extract.population import SEXES, Anchors, Population
 from omopcohort.files.dates import Date
 from omopcohort.results import Attrition, Result

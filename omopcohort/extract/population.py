@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from omopcohort.cdm.connection import Cdm, Columns, connect
-from omopcohort.cdm.days import DAYS_PER_YEAR, UNBOUNDED, day_of
+from omopcohort.cdm.days import DAYS_PER_YEAR, UNBOUNDED, day_of, to_dates
 from omopcohort.errors import DataError, counted
 from omopcohort.results import Attrition
 
@@ -47,6 +47,12 @@ class Anchors:
         """In years, on the index day."""
         return (self["index_day"] - self["birth_day"]) / DAYS_PER_YEAR
 
+    def birthdays(self) -> NDArray[np.int64]:
+        """Age in whole years, as a person would give it."""
+        born, now = (pd.DatetimeIndex(to_dates(self[day])) for day in ("birth_day", "index_day"))
+        is_early = (now.month * 100 + now.day) < (born.month * 100 + born.day)
+        return np.asarray(now.year - born.year - is_early, np.int64)
+
     def sent(self) -> Columns:
         """The `@input.anchors` of the templates."""
         columns = {name: self[name] for name in ("person_id", "birth_day", "index_day")}
@@ -67,17 +73,13 @@ class Population:
     def read(cls, cdm: Cdm, *, by_visits: bool = False, gap_days: int = 0) -> "Population":
         cdm = connect(cdm)
         by_visits = by_visits or not cdm.has_rows("observation_period")
-        rows = cdm.query("population", by_visits=by_visits, gap_days=gap_days)
-        rows = rows.sort_values(["person_id", "start_day"])
-        people = rows.drop_duplicates("person_id").drop(columns=["start_day", "end_day"])
+        people, periods = stated_population(cdm, by_visits=by_visits, gap_days=gap_days)
         if conflicts := int(people["exclusion"].isin(["conflicting_rows"]).sum()):
             raise DataError(
                 f"The person table has rows that disagree for {counted(conflicts, 'person_id')}. "
                 "Each person needs one sex, date of birth, race and ethnicity."
             )
-        people = people.fillna({"death_day": UNBOUNDED}).reset_index(drop=True)
-        periods = rows[["person_id", "start_day", "end_day"]].dropna().astype(np.int64)
-        return cls(cdm, people, _closed(cdm, periods.reset_index(drop=True)))
+        return cls(cdm, people, _closed(cdm, periods))
 
     def everyone(self) -> Anchors:
         return _usable(Anchors(self.people, Attrition.start("People in the CDM", len(self.people))))
@@ -113,6 +115,15 @@ class Population:
         started = periods[periods["start_day"] <= periods["day"]]
         latest = started.groupby("row")[["start_day", "end_day"]].max()
         return tuple(latest.reindex(asked.index, fill_value=-UNBOUNDED).to_numpy(np.int64).T)
+
+
+def stated_population(cdm: Cdm, **parameters: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The people and periods of a `Population`, before anything in them is refused or closed."""
+    rows = cdm.query("population", None, None, **parameters).sort_values(["person_id", "start_day"])
+    people = rows.drop_duplicates("person_id").drop(columns=["start_day", "end_day"])
+    periods = rows[["person_id", "start_day", "end_day"]].dropna().astype(np.int64)
+    people = people.fillna({"death_day": UNBOUNDED})
+    return people.reset_index(drop=True), periods.reset_index(drop=True)
 
 
 def open_ended(periods: pd.DataFrame) -> Any:

@@ -1,63 +1,42 @@
-"""The survival table: one row per person, at risk on (entry, exit].
-
-No default rule keeps or drops a person because of what happens after their entry.
-"""
+"""The survival table: each row is at risk on (entry, exit]."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from omopcohort.cdm.connection import Cdm
-from omopcohort.cdm.days import UNBOUNDED, day_of, to_dates
+from omopcohort.cdm.days import to_dates
 from omopcohort.errors import UsageError
-from omopcohort.extract.cohorts import (
-    Definition,
-    entries_of,
-    first_entries,
-    is_dated,
-    people_in,
-    read_definition,
-)
-from omopcohort.extract.covariates import MinDates, with_covariates
-from omopcohort.extract.population import Anchors, Population
-from omopcohort.extract.records import is_death, record_days
-from omopcohort.files.dates import Date
+from omopcohort.extract.cohorts import records_of
+from omopcohort.extract.covariates import Coverage, Measured, measure
+from omopcohort.extract.definitions import read_records
+from omopcohort.extract.follow_up import FollowUp, SurvivalSettings, dates_needed, follow
+from omopcohort.extract.outcomes import Outcome, outcome_of, phecode_outcome
+from omopcohort.extract.phecodes.counting import Phecode, phecode_days
+from omopcohort.extract.population import Anchors
+from omopcohort.extract.records import DEATH, record_days
 from omopcohort.results import PatientTable
-from omopcohort.settings import Days, Settings
 
-BRIDGED_GAP_DAYS = 30
-# A death is often recorded just after the last period has ended.
-DEATH_GRACE_DAYS = 60
 COLUMNS = (
     *("person_id", "sex", "age", "entry_date", "exit_date"),
     *("entry", "exit", "last", "event", "competing_death"),
 )
 
 
-class SurvivalSettings(Settings):
-    min_dates: MinDates | None = None
-    washout_days: Days = 365
-    follow_up: Literal["periods", "visits"] = "periods"
-    time_scale: Literal["age", "index"] | None = None
-    study_end: Date | None = None
-    max_follow_up_days: Days | None = None
-    days_after_cohort_end: Days | None = None
-    prevalent: Literal["exclude", "censor"] = "exclude"
-    controls: Literal["all", "paper"] = "all"
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Survival(PatientTable):
-    """One row per person, with times in whole days."""
+    """One row per person, or with a time-varying covariate several. Times are in whole days."""
 
     prevalent: tuple[int, ...]
     """The ids of those with the outcome on or before entry, for chart review."""
     unconfirmed: int
     """How many had the outcome on too few dates to count."""
     time_scale: str
+    coverage: tuple[Coverage, ...]
+    """The covariates that are missing for anyone, or whose table has rows left over."""
 
     @property
     def events(self) -> int:
@@ -66,7 +45,8 @@ class Survival(PatientTable):
     def headline(self) -> str:
         since = "birth" if self.time_scale == "age" else "entry"
         unconfirmed = f", {self.unconfirmed:,} unconfirmed" if self.unconfirmed else ""
-        return f"{len(self):,} people, {self.events:,} events{unconfirmed}; days since {since}"
+        people = self.attrition.remaining
+        return f"{people:,} people, {self.events:,} events{unconfirmed}; days since {since}"
 
 
 def extract_survival(
@@ -83,111 +63,80 @@ def extract_survival(
 
     Args:
         cdm: From `connect`.
-        outcome: Concept ids (with their descendants), a `ConceptSet`, a cohort, or "death".
+        outcome: Concept ids (with their descendants), a `ConceptSet`, a `Phecode`, a cohort, or
+            "death".
         cohort: Whose first entries start follow-up. With no cohort, or one of bare ids, people
             are followed on the age scale from the end of their washout.
-        min_dates: The event is on this distinct date with an outcome record. By default the first.
+        min_dates: The event is on this distinct date with an outcome record. By default the
+            first, or for a phecode the second.
         washout_days: The days that must be observed before entry.
-        covariates: Column names, each with concept ids, a `ConceptSet` or a cohort. The column is
-            1 for a record on or before entry.
+        covariates: Column names, each with records (1 for one on or before entry), a `Covariate`
+            or a `Column`.
         **settings: The other fields of `SurvivalSettings`.
     """
     rules = SurvivalSettings.of(min_dates=min_dates, washout_days=washout_days, **settings)
-    cohort = read_definition(cohort)
-    has_index = is_dated(cohort)
-    if not has_index and rules.days_after_cohort_end is not None:
-        raise UsageError("days_after_cohort_end needs a cohort with dates.")
-    if is_death(outcome) and (rules.min_dates or 1) > 1:
+    outcome = read_records(outcome)
+    min_dates, to_death = dates_needed(outcome, rules.min_dates), outcome is DEATH
+    if to_death and min_dates > 1:
         raise UsageError("min_dates cannot be more than 1 when the outcome is death.")
-    population = Population.read(
-        cdm,
-        by_visits=rules.follow_up == "visits",
-        gap_days=0 if has_index else BRIDGED_GAP_DAYS,
-    )
-    enter = _enter_on_index if has_index else _enter_after_washout
-    people = enter(population, cohort, rules.washout_days)
-    people = _follow(people, population, rules, is_death(outcome))
-    people, prevalent, unconfirmed = _find_events(people, population, rules, outcome)
-    time_scale = rules.time_scale or ("index" if has_index else "age")
-    frame = with_covariates(_frame(people, time_scale), population, people, covariates)
-    return Survival(frame, people.attrition, prevalent, unconfirmed, time_scale)
+    followed = follow(cdm, cohort, rules, to_death=to_death)
+    population, people = followed.population, followed.people
+    if isinstance(outcome, Phecode):
+        needed = {outcome.code, *outcome.map.related.get(outcome.code, ())}
+        days = phecode_days(population.cdm, people, outcome.map, min_dates, needed)
+        found = phecode_outcome(followed, days, outcome.code)
+    else:
+        records = records_of(population, outcome)
+        found = outcome_of(followed, record_days(population.cdm, people, records, min_dates))
+    kept = Anchors(people.rows[found.kept].reset_index(drop=True), found.attrition)
+    return survival_table(followed, found, measure(population, kept, covariates, COLUMNS))
 
 
-def _enter_after_washout(population: Population, cohort: Definition, washout_days: int) -> Anchors:
-    periods = population.periods
-    people = people_in(population, cohort)
-    people = people.drop("Never observed", ~people.rows["person_id"].isin(periods["person_id"]))
-    lasting = periods[periods["end_day"] > periods["start_day"] + washout_days]
-    first = lasting.drop_duplicates("person_id").set_index("person_id")
-    used = first.reindex(people["person_id"], fill_value=UNBOUNDED)
-    people = people.assign(
-        index_day=used["start_day"].to_numpy() + washout_days, end_day=used["end_day"].to_numpy()
-    )
-    return people.drop("No period outlasts the washout", people["end_day"] == UNBOUNDED)
-
-
-def _enter_on_index(population: Population, cohort: Definition, washout_days: int) -> Anchors:
-    people = first_entries(entries_of(population, cohort))
-    start, end = population.latest_period(people["person_id"], people["index_day"])
-    people = people.assign(start_day=start, end_day=end)
-    people = people.drop("Not observed on the index date", end < people["index_day"])
-    return people.drop(
-        f"Observed for less than {washout_days:,} days before the index date",
-        people["index_day"] - people["start_day"] < washout_days,
-    )
-
-
-def _follow(
-    people: Anchors, population: Population, rules: SurvivalSettings, to_death: bool
-) -> Anchors:
-    """Find the last day on which each person could be seen to have the outcome."""
-    period_end = people["end_day"]
-    if to_death:
-        period_end = np.minimum(period_end + DEATH_GRACE_DAYS, population.last_day)
-    last = np.minimum(period_end, people["death_day"])
-    if rules.study_end is not None:
-        last = np.minimum(last, day_of(rules.study_end))
-    if rules.max_follow_up_days is not None:
-        last = np.minimum(last, people["index_day"] + rules.max_follow_up_days)
-    if rules.days_after_cohort_end is not None:
-        last = np.minimum(last, people["cohort_end_day"] + rules.days_after_cohort_end)
-    return people.assign(last_day=last).drop("No time at risk", last <= people["index_day"])
-
-
-def _find_events(
-    people: Anchors, population: Population, rules: SurvivalSettings, outcome: Any
-) -> tuple[Anchors, tuple[int, ...], int]:
-    days = record_days(population, people, outcome, min_dates=rules.min_dates or 1)
-    followed = people["last_day"] - people["index_day"]
-    prevalent = days.first <= 0
-    event = ~prevalent & (days.confirming <= followed)
-    unconfirmed = ~prevalent & ~event & (days.first <= followed)
-    prevalent_ids = tuple(people["person_id"][prevalent].tolist())
-    people = people.assign(
-        event=event,
-        unconfirmed=unconfirmed,
-        exit_day=people["index_day"] + np.where(event, days.confirming, followed),
-    )
-    if rules.prevalent == "exclude":
-        people = people.drop("Outcome on or before entry (prevalent)", prevalent)
-    if rules.controls == "paper":
-        people = people.drop("Outcome on too few dates (unconfirmed)", people["unconfirmed"])
-    return people, prevalent_ids, int(unconfirmed.sum())
-
-
-def _frame(people: Anchors, time_scale: str) -> pd.DataFrame:
-    origin = people["birth_day" if time_scale == "age" else "index_day"]
-    died = (people["death_day"] == people["exit_day"]).astype(np.int64)
+def survival_table(followed: FollowUp, outcome: Outcome, measured: Measured) -> Survival:
+    """`measured` is of the people whom the outcome keeps."""
+    everyone = followed.people
+    people = Anchors(everyone.rows[outcome.kept], outcome.attrition)
+    to_exit = outcome.days_to_exit[outcome.kept]
+    row, start, stop, varying = _pieces(to_exit, measured.episodes)
+    people = Anchors(people.rows.iloc[row].reset_index(drop=True), outcome.attrition)
+    entry_day, exit_day = people["index_day"] + start, people["index_day"] + stop
+    origin = people["birth_day" if followed.time_scale == "age" else "index_day"]
+    event = outcome.event[outcome.kept][row] & (stop == to_exit[row])
     values = (
-        people["person_id"],
-        people.sex(),
-        people.age(),
-        to_dates(people["index_day"]),
-        to_dates(people["exit_day"]),
-        people["index_day"] - origin,
-        people["exit_day"] - origin,
-        people["last_day"] - origin,
-        people["event"],
-        died * (1 - people["event"]),
+        *(people["person_id"], people.sex(), people.age(), to_dates(entry_day), to_dates(exit_day)),
+        *(entry_day - origin, exit_day - origin, people["last_day"] - origin),
+        event.astype(np.int64),
+        ((people["death_day"] == exit_day) & ~event).astype(np.int64),
     )
-    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+    fixed = {name: column[row] for name, column in measured.columns.items()}
+    return Survival(
+        pd.DataFrame(dict(zip(COLUMNS, values, strict=True)) | fixed | varying),
+        outcome.attrition,
+        tuple(everyone["person_id"][outcome.prevalent].tolist()),
+        int(outcome.unconfirmed.sum()),
+        followed.time_scale,
+        measured.coverage,
+    )
+
+
+def _pieces(
+    to_exit: Any, episodes: Mapping[str, pd.DataFrame]
+) -> tuple[Any, Any, Any, dict[str, Any]]:
+    """Cut each person's (0, exit] wherever an episode starts or ends.
+
+    Returns each piece's person, start and stop, and each time-varying covariate's value in it.
+    """
+    cuts = pd.DataFrame({"row": np.arange(len(to_exit)), "day": 0})
+    for spans in episodes.values():
+        ends = [spans[["row", edge]].set_axis(cuts.columns, axis=1) for edge in ("start", "end")]
+        cuts = pd.concat([cuts, *ends])
+        cuts = cuts[(cuts["day"] >= 0) & (cuts["day"] < to_exit[cuts["row"]])]
+        cuts = cuts.drop_duplicates().sort_values(["row", "day"], ignore_index=True)
+    row, start = cuts.to_numpy(np.int64).T
+    stop = np.where(np.diff(row, append=-1) == 0, np.roll(start, -1), to_exit[row])
+    values = {}
+    for name, spans in episodes.items():
+        pairs = cuts.reset_index(names="piece").merge(spans)
+        inside = pairs["piece"][(pairs["start"] <= pairs["day"]) & (pairs["day"] < pairs["end"])]
+        values[name] = cuts.index.isin(inside).astype(np.int64)
+    return row, start, stop, values

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from omopcohort.association.comparison import Comparison
-from omopcohort.extract.cohorts import Cohort
+from omopcohort.extract.definitions import Cohort
 from omopcohort.extract.features import Features
+from omopcohort.extract.phenome import Phenome
 from omopcohort.extract.survival import Survival
 from omopcohort.results import Result
 from omopcohort.review.progress import Progress
 from omopcohort.similarity.ranking import Ranking
 
-KINDS = ("cohorts", "features", "survival", "associations", "rankings", "reviews")
+KINDS = ("cohorts", "features", "survival", "phenomes", "associations", "rankings", "reviews")
 
-StepResult = Cohort | Features | Survival | Comparison | Ranking | Progress
+StepResult = Cohort | Features | Survival | Phenome | Comparison | Ranking | Progress
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +29,7 @@ class Findings(Result):
     cohorts: dict[str, Cohort]
     features: dict[str, Features]
     survival: dict[str, Survival]
+    phenomes: dict[str, Phenome]
     associations: dict[str, Comparison] = field(default_factory=dict)
     rankings: dict[str, Ranking] = field(default_factory=dict)
     reviews: dict[str, Progress] = field(default_factory=dict)

@@ -1,19 +1,27 @@
 """Every step of a study that reads the CDM. A rehearsal of these is the study's SQL."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from omopcohort.cdm.connection import Cdm
 from omopcohort.errors import OmopcohortError
-from omopcohort.extract.cohorts import Cohort, build_cohort
-from omopcohort.extract.concepts import ConceptSet
-from omopcohort.extract.covariates import People, PeopleSettings, extract_people
+from omopcohort.extract.atlas_files import read_cohort
+from omopcohort.extract.cohorts import CohortLimits, build_cohort
+from omopcohort.extract.concepts import ConceptSet, ConceptSetSettings
+from omopcohort.extract.covariates import Column, Covariate, CovariateSettings
+from omopcohort.extract.definitions import Cohort, CohortTable
 from omopcohort.extract.features import Features, FeatureSettings, extract_features
+from omopcohort.extract.follow_up import SurvivalSettings
 from omopcohort.extract.listed import ListedPeople, read_people
-from omopcohort.extract.survival import Survival, SurvivalSettings, extract_survival
+from omopcohort.extract.people import People, PeopleSettings, extract_people
+from omopcohort.extract.phecodes.counting import Phecode
+from omopcohort.extract.phecodes.maps import read_phecode_map
+from omopcohort.extract.phenome import Phenome, extract_phenome
+from omopcohort.extract.survival import Survival, extract_survival
 from omopcohort.settings import Settings
 from omopcohort.similarity.candidates import Candidates, CandidateSettings, load_candidates
 from omopcohort.similarity.seeds import Seeds, describe_seeds
@@ -27,6 +35,7 @@ class Extracted:
     cohorts: dict[str, Cohort] = field(default_factory=dict)
     features: dict[str, Features] = field(default_factory=dict)
     survival: dict[str, Survival] = field(default_factory=dict)
+    phenomes: dict[str, Phenome] = field(default_factory=dict)
     rankings: dict[str, tuple[Candidates, ListedPeople, Seeds]] = field(default_factory=dict)
     reviews: dict[str, People] = field(default_factory=dict)
 
@@ -50,18 +59,13 @@ def keys_of(section: Settings, model: type[Settings]) -> dict[str, Any]:
 def extract_study(study: Study, cdm: Cdm, frozen_reviews: Collection[str] = ()) -> Extracted:
     tables = Extracted()
     doing = "" if cdm.is_rehearsal else "Extracting"
-    defined: dict[str | None, Any] = {
-        name: ConceptSet(**keys_of(settings, type(settings)))
-        for name, settings in study.concept_sets.items()
-    }
+    maps = cache(lambda path: path and read_phecode_map(study.folder / path))
+    defined = _definitions(study, cdm, maps, doing)
+    tables.cohorts.update({name: defined[name] for name in study.cohorts})
 
     def columns(names: Iterable[str]) -> dict[str, Any]:
         return {name: defined[name] for name in names if name not in DEMOGRAPHICS}
 
-    for name, cohort in study.cohorts.items():
-        with step("cohorts", name, doing):
-            source = study.folder / cohort.file if cohort.file else defined[cohort.first_occurrence]
-            defined[name] = tables.cohorts[name] = build_cohort(cdm, source)
     for name, features in study.features.items():
         with step("features", name, doing):
             tables.features[name] = extract_features(
@@ -76,6 +80,14 @@ def extract_study(study: Study, cdm: Cdm, frozen_reviews: Collection[str] = ()) 
                 defined.get(survival.cohort),
                 covariates=columns(c for each in users for c in (each.exposure, *each.covariates)),
                 **keys_of(survival, SurvivalSettings),
+            )
+    for name, phenome in study.phenomes.items():
+        with step("phenomes", name, doing):
+            tables.phenomes[name] = extract_phenome(
+                cdm,
+                maps(phenome.map),
+                defined.get(phenome.cohort),
+                **keys_of(phenome, SurvivalSettings),
             )
     pools: dict[tuple[Any, ...], Candidates] = {}
     for name, ranking in study.rankings.items():
@@ -96,3 +108,39 @@ def extract_study(study: Study, cdm: Cdm, frozen_reviews: Collection[str] = ()) 
                     **keys_of(review, PeopleSettings),
                 )
     return tables
+
+
+def _definitions(study: Study, cdm: Cdm, maps: Callable[[str], Any], doing: str) -> dict[Any, Any]:
+    """Every concept set, phecode, cohort and covariate, by name."""
+    defined: dict[Any, Any] = {}
+    for name, concepts in study.concept_sets.items():
+        export = concepts.atlas and study.folder / concepts.atlas
+        defined[name] = ConceptSet(**keys_of(concepts, ConceptSetSettings) | {"atlas": export})
+    for name, phecode in study.phecodes.items():
+        with step("phecodes", name):
+            defined[name] = Phecode(phecode.phecode, maps(phecode.map))
+    for name, cohort in study.cohorts.items():
+        with step("cohorts", name, doing):
+            if cohort.table and cohort.cohort_id is not None:
+                source: Any = CohortTable(cohort.cohort_id, cohort.table, cohort.table_schema)
+            elif cohort.atlas:
+                source = read_cohort(study.folder / cohort.atlas)
+            else:
+                source = (
+                    study.folder / cohort.file if cohort.file else defined[cohort.first_occurrence]
+                )
+            defined[name] = build_cohort(
+                cdm,
+                source,
+                cohort_id=cohort.cohort_id,
+                having={other: defined[other] for other in cohort.having},
+                lacking={other: defined[other] for other in cohort.lacking},
+                **keys_of(cohort, CohortLimits),
+            )
+    for name, covariate in study.covariates.items():
+        defined[name] = (
+            Column(study.folder / covariate.file, covariate.column, covariate.categories)
+            if covariate.file
+            else Covariate(defined[covariate.records], **keys_of(covariate, CovariateSettings))
+        )
+    return defined

@@ -1,6 +1,7 @@
 """Reads a study file, and reports all its mistakes at once."""
 
 import hashlib
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 
 from omopcohort.errors import UsageError, counted, suggest
 from omopcohort.extract import survival as survival_tables
-from omopcohort.extract.concepts import ConceptSetSettings
+from omopcohort.extract.atlas_files import read_cohort, read_concept_set
 from omopcohort.extract.records import DEATH
 from omopcohort.settings import Settings
 from omopcohort.study import sections
@@ -20,7 +21,8 @@ from omopcohort.study.sections import SECTIONS, Heading
 
 LARGEST_STUDY_BYTES = 10 * 1024**2
 DEMOGRAPHICS = ("age", "sex")
-# A concept set or cohort lends its name to a column, so it cannot take one of these.
+# These lend their names to columns, so they share one set of names and cannot take the reserved.
+COLUMN_KINDS = ("concept_sets", "phecodes", "cohorts", "covariates")
 RESERVED = {DEATH, "index_date", "surrogate", "intercept", *survival_tables.COLUMNS}
 # Names become file names.
 NAME = re.compile(r"[^\W\d_][\w-]{0,63}")
@@ -33,10 +35,13 @@ class Study:
     folder: Path
     sha256: str
     heading: Heading
-    concept_sets: dict[str, ConceptSetSettings]
+    concept_sets: dict[str, sections.ConceptSetSection]
+    phecodes: dict[str, sections.PhecodeSection]
     cohorts: dict[str, sections.CohortSection]
+    covariates: dict[str, sections.CovariateSection]
     features: dict[str, sections.FeatureSection]
     survival: dict[str, sections.SurvivalSection]
+    phenomes: dict[str, sections.PhenomeSection]
     associations: dict[str, sections.AssociationSection]
     rankings: dict[str, sections.RankingSection]
     reviews: dict[str, sections.ReviewSection]
@@ -66,8 +71,10 @@ def read_study(path: Path) -> Study:
         kind: {name: validated(model, keys, f"{kind}.{name}") for name, keys in named[kind].items()}
         for kind, model in SECTIONS.items()
     }
-    problems += [*_bad_names(named), *_dangling(named), *_missing_files(named, path.parent)]
-    if not problems and not any(named[kind] for kind in SECTIONS if kind != "concept_sets"):
+    problems += [*_bad_names(named), *_dangling(named), *_unusable_files(named, path.parent)]
+    if not problems and not any(
+        named[kind] for kind in {*SECTIONS} - {*COLUMN_KINDS} | {"cohorts"}
+    ):
         problems.append("There is nothing to run. Add a cohort, a table or an analysis.")
     if problems:
         lines = "".join(f"\n  {problem}" for problem in problems)
@@ -103,7 +110,7 @@ def _misplaced(document: Document) -> Iterator[str]:
 def _bad_names(named: Document) -> Iterator[str]:
     seen = set()
     for kind, entries in named.items():
-        is_column = kind in ("concept_sets", "cohorts")
+        is_column = kind in COLUMN_KINDS
         for name in entries:
             key = "column" if is_column else kind, name.lower()
             if not NAME.fullmatch(name):
@@ -114,26 +121,40 @@ def _bad_names(named: Document) -> Iterator[str]:
 
 
 def _dangling(named: Document) -> Iterator[str]:
-    records = [*named["concept_sets"], *named["cohorts"]]
+    coded, cohorts = [*named["concept_sets"], *named["phecodes"]], [*named["cohorts"]]
+    records = "concept set, phecode or cohort", [*coded, *cohorts]
+    columns = (
+        "covariate, concept set, phecode or cohort",
+        [*records[1], *named["covariates"], *DEMOGRAPHICS],
+    )
     references = {
-        "first_occurrence": ("concept set", [*named["concept_sets"]]),
-        "cohort": ("cohort", [*named["cohorts"]]),
+        "first_occurrence": ("concept set or phecode", coded),
+        "cohort": ("cohort", cohorts),
         "survival": ("survival table", [*named["survival"]]),
-        "outcome": ("concept set or cohort", [*records, DEATH]),
-        "surrogate": ("concept set or cohort", records),
-        "exposure": ("concept set or cohort", [*records, *DEMOGRAPHICS]),
-        "covariates": ("concept set or cohort", [*records, *DEMOGRAPHICS]),
+        "outcome": (records[0], [*records[1], DEATH]),
+        **dict.fromkeys(["surrogate", "records", "having", "lacking"], records),
+        **dict.fromkeys(["exposure", "covariates"], columns),
     }
     for where, key, value in _values(named):
         if key in references and value not in references[key][1]:
             what, known = references[key]
             yield f"{where}: there is no {what} named '{value}'. {suggest(value, known)}"
+        elif (
+            key in ("having", "lacking")
+            and value in cohorts[cohorts.index(where[8 : -len(key) - 1]) :]
+        ):
+            yield f"{where}: cohort '{value}' must come earlier in the file."
 
 
-def _missing_files(named: Document, folder: Path) -> Iterator[str]:
+def _unusable_files(named: Document, folder: Path) -> Iterator[str]:
     for where, key, value in _values(named):
-        if key in ("file", "seeds") and not (folder / value).is_file():
+        if key in ("file", "seeds", "atlas", "map") and not os.path.exists(folder / value):  # noqa: PTH110
             yield f"{where}: there is no file at {folder / value}."
+        elif key == "atlas":
+            try:
+                (read_cohort if where.startswith("cohorts") else read_concept_set)(folder / value)
+            except UsageError as error:
+                yield f"{where}: {error}".replace("\n", "\n  ")
 
 
 def _values(named: Document) -> Iterator[tuple[str, str, str]]:

@@ -47,8 +47,8 @@ def write_output(study: Study, findings: Findings, out: Path) -> None:
 def _tables(study: Study, findings: Findings) -> Iterator[tuple[str, pd.DataFrame]]:
     for kind, name, result in findings.all_results():
         yield f"{kind}/{name}/attrition.csv", result.attrition.to_frame()
-    for name, cohort in findings.cohorts.items():
-        yield f"cohorts/{name}/cohort.parquet", cohort.to_frame()
+    for number, (name, cohort) in enumerate(findings.cohorts.items(), 1):
+        yield f"cohorts/{name}/cohort.parquet", cohort.to_cohort_table(number)
     for name, features in findings.features.items():
         yield f"features/{name}/values.parquet", features.to_frame()
         yield f"features/{name}/columns.csv", features.columns
@@ -56,6 +56,9 @@ def _tables(study: Study, findings: Findings) -> Iterator[tuple[str, pd.DataFram
         yield f"survival/{name}/survival.parquet", survival.to_frame()
         prevalent = pd.DataFrame({"person_id": survival.prevalent}, dtype="int64")
         yield f"survival/{name}/prevalent.parquet", prevalent
+    for name, phenome in findings.phenomes.items():
+        yield f"phenomes/{name}/phecodes.csv", phenome.to_frame()
+        yield f"phenomes/{name}/records.csv", phenome.records.to_frame()
     for name, comparison in findings.associations.items():
         yield f"associations/{name}/coefficients.csv", comparison.all_terms()
     for name, ranking in findings.rankings.items():

@@ -1,5 +1,6 @@
 """Runs a study: extract, analyse, advance the reviews, and only then write."""
 
+import json
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,7 +11,7 @@ from omopcohort.cdm.connection import Cdm, connect
 from omopcohort.cdm.rehearsal import Rehearsal
 from omopcohort.errors import DataError, UsageError
 from omopcohort.extract.concepts import missing_tables_note
-from omopcohort.extract.covariates import People
+from omopcohort.extract.people import People
 from omopcohort.extract.survival import Survival
 from omopcohort.files.lock import locked
 from omopcohort.report.findings import Findings
@@ -20,7 +21,7 @@ from omopcohort.review.ledger import LEDGER_FILE
 from omopcohort.review.progress import Oracle, advance
 from omopcohort.similarity.ranking import ranking_of
 from omopcohort.study.extraction import extract_study, keys_of, step
-from omopcohort.study.file import Study, read_study
+from omopcohort.study.file import COLUMN_KINDS, Study, read_study
 from omopcohort.study.output import REVIEWS, check_replaceable, write_output
 from omopcohort.study.sections import AssociationSection
 
@@ -59,6 +60,7 @@ def run_study(
             tables.cohorts,
             tables.features,
             tables.survival,
+            tables.phenomes,
         )
         for name, association in study.associations.items():
             with step("associations", name, "Fitting"):
@@ -91,7 +93,7 @@ def _compare(survival: Survival, section: AssociationSection, study: Study, cdm:
     if not survival.events:
         raise DataError(
             f"The outcome '{study.survival[section.survival].outcome}' has no events among the "
-            f"{len(survival):,} people at risk ({survival.attrition.losses()})."
+            f"{survival.attrition.remaining:,} people at risk ({survival.attrition.losses()})."
             + missing_tables_note(cdm)
         )
     return compare_models(survival, **keys_of(section, ComparisonSettings))
@@ -99,11 +101,17 @@ def _compare(survival: Survival, section: AssociationSection, study: Study, cdm:
 
 def _review_settings(study: Study, name: str) -> dict[str, Any]:
     section = study.reviews[name]
+    definition = section.model_dump(include={"surrogate", "cohort", "index_date", "min_dates"})
+    for kind in COLUMN_KINDS:
+        for used, settings in getattr(study, kind).items():
+            if used in (section.surrogate, section.cohort, *section.covariates):
+                definition[f"{kind}.{used}"] = settings.model_dump(exclude_defaults=True)
     return {
         "covariates": section.covariates,
         "method": section.method,
         "case_share": section.case_share,
         "seed": study.heading.seed,
+        "definition": json.dumps(definition, default=str, sort_keys=True),
     }
 
 
@@ -113,13 +121,20 @@ def _started_reviews(study: Study, out: Path) -> dict[str, ChartReview]:
         if (out / REVIEWS / name / LEDGER_FILE).exists():
             with step("reviews", name):
                 reviews[name] = ChartReview.open(out / REVIEWS / name)
-                for key, wanted in _review_settings(study, name).items():
-                    if (started := getattr(reviews[name].settings, key)) != wanted:
-                        raise UsageError(
-                            f"It was started with {key} = {started!r}, which cannot change. "
-                            "Put that back, or rename the review to start another."
-                        )
+                _check_unchanged(reviews[name], study, name)
     return reviews
+
+
+def _check_unchanged(review: ChartReview, study: Study, name: str) -> None:
+    settings, drawn = _review_settings(study, name), review.status()["draws"].tolist()
+    pairs = {key: (getattr(review.settings, key), wanted) for key, wanted in settings.items()}
+    pairs["waves"] = drawn, list(study.reviews[name].waves[: len(drawn)])
+    for key, (started, wanted) in pairs.items():
+        if started != wanted:
+            raise UsageError(
+                f"It was started with {key} = {started}, which cannot change. "
+                "Put that back, or rename the review to start another."
+            )
 
 
 def _new_reviews(study: Study, cohorts: dict[str, People], out: Path) -> dict[str, ChartReview]:

@@ -5,10 +5,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from omopcohort.association.comparison import ComparisonSettings
+from omopcohort.extract.cohorts import CohortLimits
 from omopcohort.extract.concepts import ConceptSetSettings
-from omopcohort.extract.covariates import PeopleSettings
+from omopcohort.extract.covariates import CovariateSettings
 from omopcohort.extract.features import FeatureSettings
-from omopcohort.extract.survival import SurvivalSettings
+from omopcohort.extract.follow_up import SurvivalSettings
+from omopcohort.extract.people import PeopleSettings
 from omopcohort.review.chart_review import CaseShare, Method, WaveSize
 from omopcohort.settings import Names, Seed, Settings, Whole
 from omopcohort.similarity.candidates import CandidateSettings
@@ -22,15 +24,63 @@ class Heading(Settings):
     seed: Seed = 1
 
 
-class CohortSection(Settings):
+class ConceptSetSection(ConceptSetSettings):
+    atlas: str | None = None
+
+
+class PhecodeSection(Settings):
+    phecode: str
+    map: str
+
+
+class CohortSection(CohortLimits):
     first_occurrence: str | None = None
+    atlas: str | None = None
     file: str | None = None
+    table: str | None = None
+    table_schema: str | None = None
+    cohort_id: Whole | None = None
+    having: Names = ()
+    lacking: Names = ()
 
     @model_validator(mode="after")
     def _one_definition(self) -> Self:
-        if (self.first_occurrence is None) == (self.file is None):
-            raise ValueError("needs either first_occurrence or file")
+        if [self.first_occurrence, self.atlas, self.file, self.table].count(None) != 3:
+            raise ValueError("needs one of first_occurrence, atlas, file and table")
+        if self.table and self.cohort_id is None:
+            raise ValueError("needs the cohort_id of its rows in the table")
+        if (self.table_schema and not self.table) or not (
+            self.cohort_id is None or self.table or self.file
+        ):
+            raise ValueError("has table_schema or cohort_id, but no table or file for it")
         return self
+
+
+class CovariateSection(CovariateSettings):
+    records: str | None = None
+    file: str | None = None
+    column: str | None = None
+    categories: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.records is None) == (self.file is None):
+            raise ValueError("needs either records or file")
+        for_files = {"file", "column", "categories"}
+        if (
+            misplaced := self.model_fields_set & for_files
+            if self.records
+            else self.model_fields_set - for_files
+        ):
+            raise ValueError(
+                f"cannot use {', '.join(sorted(misplaced))} with {'records' if self.records else 'file'}"
+            )
+        return self
+
+
+class PhenomeSection(SurvivalSettings):
+    map: str | None = None
+    cohort: str | None = None
 
 
 class FeatureSection(FeatureSettings):
@@ -61,10 +111,13 @@ class ReviewSection(PeopleSettings):
 
 
 SECTIONS: dict[str, type[Settings]] = {
-    "concept_sets": ConceptSetSettings,
+    "concept_sets": ConceptSetSection,
+    "phecodes": PhecodeSection,
     "cohorts": CohortSection,
+    "covariates": CovariateSection,
     "features": FeatureSection,
     "survival": SurvivalSection,
+    "phenomes": PhenomeSection,
     "associations": AssociationSection,
     "rankings": RankingSection,
     "reviews": ReviewSection,

@@ -11,6 +11,7 @@ from omopcohort.errors import DataError
 from omopcohort.results import Result
 from omopcohort.synthetic.lives import Lives, is_eligible
 from omopcohort.synthetic.model import Model
+from omopcohort.synthetic.phecodes import write_phecode_map
 from omopcohort.synthetic.vocabulary import Vocabulary
 
 FORMAT = 1
@@ -84,4 +85,5 @@ def write_truth(
         },
     }
     (folder / EFFECTS_FILE).write_text(json.dumps(planted, indent=2), "utf-8")
+    write_phecode_map(folder, vocabulary)
     people.to_parquet(folder / PEOPLE_FILE, index=False)

@@ -105,11 +105,16 @@ def test_a_later_run_never_spoils_an_earlier_one(cli, cdm, study, monkeypatch):
     before = contents(out)
     with locked(out):
         assert cli("run", study, "--out", out).exit_code == 5
-    for old, new, code in [("2000000030", "404", 4), ('"sat-cy"', '"sat-s"', 2)]:
+    for old, new, code in [
+        ("2000000030", "404", 4),
+        ('"sat-cy"', '"sat-s"', 2),
+        ("[300,", "[30,", 2),
+        ("2000000033", "2000000034", 2),
+    ]:
         study.write_text(STUDY.replace(old, new))
         assert cli("run", study, "--out", out).exit_code == code
     assert contents(out) == before
-    study.write_text(STUDY.replace("[300, 800]", "[50, 800]"))
+    study.write_text(STUDY.replace("[300, 800]", "[300, 50]"))
     assert cli("run", study, "--out", out).stdout == first.stdout
     assert contents(out / "reviews").items() <= before.items()
 

@@ -22,7 +22,7 @@ def entries(cohort):
 def test_first_occurrence_lasts_until_observation_ends(cdm):
     cohort = oc.build_cohort(cdm, oc.ConceptSet([10]))
     assert entries(cohort) == [(1, day(30), day(200)), (2, day(60), day(60))]
-    assert cohort.attrition.losses() == "people in the CDM: 3; no record of the concept set: 1"
+    assert cohort.attrition.losses() == "people in the CDM: 3; no record of it: 1"
 
 
 def test_descendants_can_be_left_out(cdm):

@@ -91,7 +91,7 @@ def test_for_death_every_period_is_extended_up_to_the_end_of_the_data(tiny):
 
 
 def test_concepts_unknown_to_vocabulary_and_data_are_an_error(cdm):
-    with pytest.raises(oc.DataError, match="404 is in neither the vocabulary nor the records"):
+    with pytest.raises(oc.DataError, match="nor the records have concept 404"):
         oc.extract_survival(cdm, [404])
 
 

@@ -45,7 +45,7 @@ def test_every_mistake_is_reported_at_once(tmp_path):
         ("name", "is required"),
         ("concept_sets.bleed.concept_ids[1]", "integer"),
         ("concept_sets.bleed.concept_ids[2]", "no matching concept"),
-        ("cohorts.../up", "either first_occurrence or file"),
+        ("cohorts.../up", "one of first_occurrence"),
         ("survival.bleeding.min_dates", "not true or false"),
         ("survival.bleeding.washot_days", "Did you mean 'washout_days'?"),
         ("associations.main.models[1]", "Did you mean 'cox'?"),

@@ -67,7 +67,7 @@ class DuckDbEngine:
     def input_sql(self, name: str, rows: pa.Table) -> str:
         return f"input_{name}"
 
-    def fetch(self, sql: str, inputs: Inputs) -> pa.Table:
+    def fetch(self, sql: str, inputs: Inputs, *, is_nested: bool) -> pa.Table:
         for name, rows in inputs.items():
             self._database.register(self.input_sql(name, rows), rows)
         try:

@@ -70,7 +70,7 @@ class PostgresEngine:
     def input_sql(self, name: str, rows: pa.Table) -> str:
         return unnested(name, rows)
 
-    def fetch(self, sql: str, inputs: Inputs) -> pa.Table:
+    def fetch(self, sql: str, inputs: Inputs, *, is_nested: bool) -> pa.Table:
         """Rows arrive through COPY, several times faster than through a cursor."""
         arrays = {
             f"{name}_{column}": _array(rows[column])
@@ -79,6 +79,8 @@ class PostgresEngine:
         }
         received = io.BytesIO()
         with self._cursor() as cursor:
+            if is_nested:
+                cursor.execute(engine_sql("postgresql/no_nested_loops"))
             no_rows = engine_sql("postgresql/no_rows").format(query=sql)
             types = {
                 column.name: _ARROW_TYPES.get(psycopg.postgres.types[column.type_code].name)

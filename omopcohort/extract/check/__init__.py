@@ -1,0 +1,1 @@
+"""What is in a CDM, what is wrong with it, and what that means for an analysis."""

@@ -1,0 +1,66 @@
+"""Who has the event, who is censored, and whom an outcome excludes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from omopcohort.extract.follow_up import FollowUp
+from omopcohort.extract.phecodes.counting import PhecodeDays
+from omopcohort.extract.population import SEXES
+from omopcohort.extract.records import RecordDays
+from omopcohort.results import Attrition
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each array has an element for everyone who is followed."""
+
+    kept: Flags
+    event: Flags
+    days_to_exit: NDArray[np.int64]
+    prevalent: Flags
+    unconfirmed: Flags
+    attrition: Attrition
+
+
+def outcome_of(
+    followed: FollowUp,
+    days: RecordDays,
+    sex: str | None = None,
+    first_related: NDArray[np.int64] | None = None,
+) -> Outcome:
+    """`sex` is the only one that can have the outcome. `first_related` is for its exclusion range."""
+    people, rules = followed.people, followed.rules
+    length = people["last_day"] - people["index_day"]
+    prevalent = days.first <= 0
+    event = ~prevalent & (days.confirming <= length)
+    unconfirmed = ~prevalent & ~event & (days.first <= length)
+    exclusions = {}
+    if sex:
+        (concept,) = (concept for concept, name in SEXES.items() if name == sex)
+        exclusions[f"Not {sex}"] = other_sex = people["gender_concept_id"] != concept
+        prevalent, unconfirmed = prevalent & ~other_sex, unconfirmed & ~other_sex
+    if rules.prevalent == "exclude":
+        exclusions["Outcome on or before entry (prevalent)"] = prevalent
+    if rules.controls == "paper":
+        exclusions["Outcome on too few dates (unconfirmed)"] = unconfirmed
+        if first_related is not None:
+            exclusions["No event, and a related phecode"] = ~event & (first_related <= length)
+    elif first_related is not None:
+        exclusions["A related phecode on or before entry"] = first_related <= 0
+        unconfirmed = unconfirmed & (first_related > 0)
+    kept, attrition = np.ones(len(people), bool), people.attrition
+    for reason, excluded in exclusions.items():
+        attrition, kept = attrition.drop(reason, kept & excluded), kept & ~excluded
+    to_exit = np.where(event, days.confirming, length)
+    return Outcome(kept, event & kept, to_exit, prevalent, unconfirmed, attrition)
+
+
+def phecode_outcome(followed: FollowUp, found: PhecodeDays, phecode: str) -> Outcome:
+    days = RecordDays(found.first([phecode]), found.confirming(phecode))
+    others = found.map.related.get(phecode, set()) - {phecode}
+    first_related = found.first(others) if others else None
+    return outcome_of(followed, days, found.map.sexes.get(phecode), first_related)

@@ -1,0 +1,1 @@
+"""Phecodes, from map files that the user supplies."""
