@@ -32,10 +32,10 @@ def run(*command):
     return Run(time.perf_counter() - started, usage.ru_maxrss / 1024**2, output)
 
 
-def python(setup, statement="pass", repeats=3):
+def python(setup, statement="pass", repeats=3, interpreter=sys.executable):
     """Run `setup`, then time each repeat of `statement`."""
     timed = f"timeit.repeat({statement!r}, repeat={repeats}, number=1, globals=globals())"
-    return run(sys.executable, "-c", f"import timeit\n{setup}\nprint(*{timed})")
+    return run(interpreter, "-c", f"import timeit\n{setup}\nprint(*{timed})")
 
 
 def heading(*columns):

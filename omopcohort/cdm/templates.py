@@ -24,7 +24,7 @@ from omopcohort.resources import SQL
 EPOCH = "CAST('19700101' AS DATE)"
 NATIVE_MEDIAN = {"duckdb", "postgresql", "snowflake", "spark", "oracle"}
 
-_READS = re.compile(r"\b(?:FROM|JOIN) (\w+)\b(?!\.)")
+_READS = re.compile(r"\b(FROM|JOIN) (\w+)\b(?!\.)")
 _MARKER = re.compile(r"\b(cdm|input|literal)\.(\w+)")
 
 
@@ -88,15 +88,23 @@ def engine_sql(name: str) -> str:
 def _unfold(name: str, values: Mapping[str, Parameter], ctes: dict[str, str]) -> str:
     """Add the CTEs that a template needs to `ctes`, in order, and return its main SELECT."""
     sql = re.sub(r"\s*\n", "\n", ohdsi.render(_without_comments(_paths()[name]), values)).strip()
-    for read in _READS.findall(sql):
-        if read in _paths() and read not in ctes:
-            select = _unfold(read, values, ctes)
-            ctes[read] = f"{read} AS (\n{indent(select, '  ')}\n)"
+    sql = _READS.sub(lambda read: f"{read[1]} {_as_cte(read[2], values, ctes)}", sql)
     if not sql.startswith("WITH "):
         return sql
     own, _, select = sql.removeprefix("WITH ").partition("\nSELECT")
     ctes[f"within {name}"] = own
     return f"SELECT{select}"
+
+
+def _as_cte(name: str, values: Mapping[str, Parameter], ctes: dict[str, str]) -> str:
+    """The name under which a relation can be read, once any CTE for it is in `ctes`."""
+    if name not in _paths() or (name in ctes and _paths()[name].parent.name != "records"):
+        return name
+    # An engine stores a CTE that is read twice. For records, a second scan is far cheaper.
+    select = _unfold(name, values, ctes)
+    own_name = f"{name}_{len(ctes)}" if name in ctes else name
+    ctes[own_name] = f"{own_name} AS (\n{indent(select, '  ')}\n)"
+    return own_name
 
 
 @cache

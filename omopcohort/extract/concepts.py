@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -54,9 +54,13 @@ class RecordSource:
     by_source: bool = False
 
     def query(self, cdm: Cdm, template: str, anchors: Columns, **parameters: int) -> pd.DataFrame:
+        if cdm.is_rehearsal and self.by_source:
+            # Only the site's vocabulary can say which of the two forms a run will send.
+            replace(self, by_source=False).query(cdm, template, anchors, **parameters)
         return cdm.query(
             template,
             {"anchors": anchors, **self.inputs},
+            None,
             records=self.template,
             by_source=self.by_source,
             by_code="codes" in self.inputs,
@@ -112,7 +116,7 @@ class ConceptSet:
             _report_unknown(cdm, [*sorted(named), *unknown_codes], is_empty)
         inputs: dict[str, Columns] = {"concepts": {"concept_id": sorted(ids)}}
         if spellings is not None:
-            inputs["codes"] = icd.sent_codes(spellings, np.zeros(len(spellings)))
+            inputs |= icd.sent_codes(spellings)
         by_source = any(item.mapped for item in items) or not family["is_standard"].all()
         return RecordSource("concept_records", inputs, by_source or cdm.is_rehearsal)
 

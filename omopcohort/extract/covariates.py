@@ -77,7 +77,7 @@ class Coverage:
 class Measured:
     columns: dict[str, Any]
     episodes: dict[str, pd.DataFrame]
-    """For a time-varying covariate: row, and the days (start, end] from the index day when it is 1."""
+    """When each time-varying covariate is 1: row, and the days (start, end] from the index day."""
     coverage: tuple[Coverage, ...]
 
 

@@ -1,7 +1,6 @@
 """The ICD diagnosis codes in a CDM's records, however the site has spelt them."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,9 +8,8 @@ import pyarrow as pa
 
 from omopcohort.cdm.connection import Cdm, Columns
 
-SHAPE = r"(\d{3}|E\d{3}|[A-Z]\d[0-9A-Z])(\.?[0-9A-Z]{1,4})?"
-# Outside the condition table, these shapes are as likely to be CPT, HCPCS or DRG codes.
-_OTHER_SYSTEMS = r"\d+|[A-CEGHJ-MP-V]\d{4}"
+# Outside the condition table, these shapes are as likely to be CPT, DRG, HCPCS or ICD-10-PCS.
+_OTHER_SYSTEMS = r"(?:\d+|[A-CEGHJ-MP-V]\d{4}|[BCDFGHX]\w{6})"
 _ICD9 = re.compile(r"\d{3}(\.?\d{1,2})?|V\d\d(\.?\d{1,2})?|E(0[0-3]|[89]\d)\d(\.?\d)?")
 _ICD10 = re.compile(r"[A-Z]\d[0-9A-Z](\.?[0-9A-Z]{1,4})?")
 
@@ -32,31 +30,39 @@ def tidy(code: str) -> str:
 
 
 def read_icd_codes(cdm: Cdm) -> pd.DataFrame:
-    """One row per spelling, in a set order, with its `code`, `vocabulary` and count of `records`.
+    """One row per spelling, with its `code`, `vocabulary` and count of `records`.
 
     Both come from the source concept. Failing that, the code is the source value and the
     vocabulary is empty.
     """
-    rows = cdm.query("source_codes", by_source=False)
-    rows = rows.fillna({"source_value": "", "vocabulary_id": "", "concept_code": ""})
-    vocabulary = rows["vocabulary_id"].astype(str).str.upper()
-    is_known = vocabulary != ""
-    code = rows["concept_code"].where(is_known, rows["source_value"]).astype(str)
-    code = code.str.strip().str.upper().str.rstrip(".")
-    is_unclear = (rows["is_condition"] == 0) & code.str.fullmatch(_OTHER_SYSTEMS)
-    is_icd = vocabulary.isin([name for name in vocabulary.unique() if revision_of(name)])
-    is_icd |= ~is_known & code.str.fullmatch(SHAPE) & ~is_unclear
-    found = rows.assign(code=code, vocabulary=vocabulary)[is_icd]
-    return found.sort_values(
-        ["is_condition", "source_concept_id", "source_value"], ignore_index=True
+    concepts = cdm.query("source_codes", by_source=False)
+    is_known = concepts["vocabulary_id"].notna() & concepts["concept_code"].notna()
+    unknown = {"concepts": {"concept_id": concepts["source_concept_id"][~is_known]}}
+    values = cdm.query("source_values", unknown, by_source=False)
+    values = values.assign(code=_tidied(values["source_value"]), vocabulary="")
+    is_unclear = (values["is_condition"] == 0) & values["code"].str.fullmatch(_OTHER_SYSTEMS)
+    known = concepts[is_known]
+    known = known[["source_concept_id", "records"]].assign(
+        code=_tidied(known["concept_code"]), vocabulary=_tidied(known["vocabulary_id"])
     )
+    systems = [name for name in known["vocabulary"].unique() if revision_of(name)]
+    found = [
+        known[known["vocabulary"].isin(systems)].assign(is_condition=0, source_value=""),
+        values[values["code"].str.fullmatch(f"(?:{_ICD9.pattern}|{_ICD10.pattern})") & ~is_unclear],
+    ]
+    return pd.concat(found, ignore_index=True)
 
 
-def sent_codes(spellings: pd.DataFrame, code_ids: Sequence[int] | Any) -> Columns:
-    """The `@input.codes` of the templates."""
+def sent_codes(spellings: pd.DataFrame, code_ids: Any = 0) -> dict[str, Columns]:
+    """The inputs of `coded_records.sql`."""
+    spellings = spellings.assign(code_id=code_ids)
+    known, bare = (spellings[(spellings["vocabulary"] == "") == side] for side in (False, True))
+    text = pa.array(bare["source_value"].tolist(), pa.string())
     return {
-        "is_condition": spellings["is_condition"],
-        "source_concept_id": spellings["source_concept_id"],
-        "source_value": pa.array(spellings["source_value"].tolist(), pa.string()),
-        "code_id": code_ids,
+        "known_codes": dict(known[["source_concept_id", "code_id"]]),
+        "codes": dict(bare[["is_condition", "source_concept_id", "code_id"]], source_value=text),
     }
+
+
+def _tidied(codes: pd.Series) -> pd.Series:
+    return codes.astype(str).str.strip().str.upper().str.rstrip(".")

@@ -32,7 +32,7 @@ def outcome_of(
     sex: str | None = None,
     first_related: NDArray[np.int64] | None = None,
 ) -> Outcome:
-    """`sex` is the only one that can have the outcome. `first_related` is for its exclusion range."""
+    """`sex` is the only one that can have it. `first_related` is the first day in its range."""
     people, rules = followed.people, followed.rules
     length = people["last_day"] - people["index_day"]
     prevalent = days.first <= 0

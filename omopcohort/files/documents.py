@@ -19,7 +19,7 @@ def is_json(source: object) -> bool:
 
 
 def read_json(source: Any, origin: str) -> tuple[str, Any]:
-    """A name for messages, and the content of a file, of JSON text, or of what is already parsed."""
+    """A name for messages, and the content of a file, of JSON text, or of parsed JSON."""
     try:
         if isinstance(source, Mapping | list):
             return origin, json.loads(json.dumps(source))

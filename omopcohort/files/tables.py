@@ -5,16 +5,18 @@ import io
 import os
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from omopcohort.errors import DataError, UsageError
-from omopcohort.files.headers import HEADER_SEARCH_LINES, find_header, header_score
+from omopcohort.files.headers import HEADER_SEARCH_LINES, Header, find_header, header_score
 from omopcohort.files.numbers import EXACT_DIGITS
 from omopcohort.files.user_table import UserTable
 from omopcohort.results import Result, as_frame
@@ -51,7 +53,7 @@ def _read_file(path: Path, wanted: Sequence[str]) -> UserTable:
                 return _from_rows(str(path), _excel_rows(path, wanted), wanted)
             case ".xls" | ".ods" | ".numbers":
                 raise DataError(f"Cannot read {path}. Save it as .xlsx or .csv.")
-        return _from_rows(str(path), _text_rows(path, wanted), wanted)
+        return _read_text(path, wanted)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from None
     except UnicodeDecodeError:
@@ -60,9 +62,38 @@ def _read_file(path: Path, wanted: Sequence[str]) -> UserTable:
         raise DataError(f"{path} is damaged or not a {path.suffix} file: {error}.") from None
 
 
-def _text_rows(path: Path, wanted: Collection[str]) -> Rows:
-    lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
-    header = find_header(lines, wanted)
+def _read_text(path: Path, wanted: Sequence[str]) -> UserTable:
+    text = path.read_text(encoding="utf-8-sig")
+    header = find_header(list(islice(io.StringIO(text[:100_000]), HEADER_SEARCH_LINES)), wanted)
+    if header_score(header.names, wanted) and (regular := _read_regular(str(path), text, header)):
+        return regular
+    return _from_rows(str(path), _text_rows(path, text, header), wanted)
+
+
+def _read_regular(origin: str, text: str, header: Header) -> UserTable | None:
+    """Many times faster than row by row, for a file in which every line is one full row."""
+    names = tuple(name.strip() for name in header.names)
+    keys, skipped = [str(number) for number in range(len(names))], header.lines_above + 1
+    if f'{header.separator} "' in text or text.count('"') % 2:
+        return None
+    try:
+        columns = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=keys),
+            pyarrow.csv.ParseOptions(delimiter=header.separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        ).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
+    lines = text.count("\n") + (not text.endswith("\n"))
+    may_be_no_row = pc.is_in(pc.utf8_trim_whitespace(columns[0]), pa.array(["", names[0]]))
+    if len(columns) + skipped != lines or pc.any(may_be_no_row).as_py():
+        return None
+    return UserTable(origin, names, tuple(columns.columns), np.arange(skipped, lines) + 1)
+
+
+def _text_rows(path: Path, text: str, header: Header) -> Rows:
+    lines = list(io.StringIO(text))
     reader = csv.reader(
         lines[header.lines_above :], delimiter=header.separator, skipinitialspace=True, strict=True
     )

@@ -114,7 +114,7 @@ def _first_values(cells: Any) -> list[str]:
 
 def _to_arrow(cells: Any) -> pa.Array:
     try:
-        array = pa.array(cells, from_pandas=True)
+        array = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         array = pa.array([None if pd.isna(cell) else str(cell) for cell in cells], pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

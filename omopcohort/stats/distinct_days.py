@@ -12,7 +12,7 @@ Integers = NDArray[np.int64]
 
 # Records are expanded to their outcomes about this many at a time, which keeps to the cache.
 BATCH_RECORDS = 50_000
-THREADS = 4
+THREADS = 2
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ def distinct_days(
     day_bits = int(day.max(initial=0) - earliest).bit_length()
     middle_bits = max(outcomes.shape).bit_length()
     day_mask, middle_mask = (1 << day_bits) - 1, (1 << middle_bits) - 1
-    records = (person << middle_bits | code) << day_bits | (day - earliest)
+    # In place: at millions of records, fresh memory costs more than the arithmetic.
+    records = person << middle_bits
+    records |= code
+    records <<= day_bits
+    records += day
+    records -= earliest
     records.sort()
     lengths, shifted = np.diff(outcomes.indptr), outcomes.indices.astype(np.int64) << day_bits
 

@@ -115,7 +115,8 @@ def _definitions(study: Study, cdm: Cdm, maps: Callable[[str], Any], doing: str)
     defined: dict[Any, Any] = {}
     for name, concepts in study.concept_sets.items():
         export = concepts.atlas and study.folder / concepts.atlas
-        defined[name] = ConceptSet(**keys_of(concepts, ConceptSetSettings) | {"atlas": export})
+        keys: dict[str, Any] = keys_of(concepts, ConceptSetSettings) | {"atlas": export}
+        defined[name] = ConceptSet(**keys)
     for name, phecode in study.phecodes.items():
         with step("phecodes", name):
             defined[name] = Phecode(phecode.phecode, maps(phecode.map))

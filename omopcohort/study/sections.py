@@ -66,15 +66,12 @@ class CovariateSection(CovariateSettings):
     def _one_source(self) -> Self:
         if (self.records is None) == (self.file is None):
             raise ValueError("needs either records or file")
-        for_files = {"file", "column", "categories"}
-        if (
-            misplaced := self.model_fields_set & for_files
-            if self.records
-            else self.model_fields_set - for_files
-        ):
-            raise ValueError(
-                f"cannot use {', '.join(sorted(misplaced))} with {'records' if self.records else 'file'}"
-            )
+        given, for_files = self.model_fields_set, {"file", "column", "categories"}
+        source, misplaced = (
+            ("records", given & for_files) if self.records else ("file", given - for_files)
+        )
+        if misplaced:
+            raise ValueError(f"cannot use {', '.join(sorted(misplaced))} with {source}")
         return self
 
 

@@ -1,4 +1,3 @@
 -- One row per record of an anchor's, with its concept and its day, counted from the index day.
 SELECT row_id, concept_id, days_from_index
 FROM anchored_records
-WHERE concept_id <> 0

@@ -1,8 +1,9 @@
+import duckdb
 import pandas as pd
 import pytest
 
 import omopcohort as oc
-from tests.support.tiny import adults, day
+from tests.support.tiny import FEMALE, MALE, adults, day, write_cdm
 
 
 @pytest.fixture
@@ -67,3 +68,72 @@ def test_covariates_stop_at_the_index_date_but_a_surrogate_does_not(cdm):
     users = oc.build_cohort(cdm, oc.ConceptSet(10))
     people = oc.extract_people(cdm, {"user": users}, surrogate=10, min_dates=2, index_date=day(30))
     assert people.to_frame()[["user", "surrogate"]].to_numpy().tolist() == [[1, 1], [0, 0], [0, 0]]
+
+
+def test_limits_and_filters_each_have_a_line_of_attrition(tiny):
+    """Everyone enters on 11 April 2010."""
+    births = {1: (1992, 4, 12), 2: (1992, 4, 11), 3: (1944, 4, 12), 4: (1944, 4, 11)}
+    cdm = tiny(
+        person=[
+            *((p, FEMALE, *born) for p, born in births.items()),
+            (5, MALE, 1970),
+            *adults(6, 7, 8),
+        ],
+        observation_period=[(p, 71 if p == 6 else 70, 200) for p in range(1, 9)],
+        drug_exposure=[(p, 10, 100) for p in range(1, 9)],
+        condition_occurrence=[
+            *((p, 20, 100 + (p == 7)) for p in range(1, 9)),
+            (8, 30, 0),
+            (2, 30, 101),
+        ],
+    )
+    cohort = oc.build_cohort(
+        *(cdm, oc.ConceptSet(10)),
+        prior_observation_days=30,
+        min_age=18,
+        max_age=65,
+        sex="female",
+        having={"gout": 20},
+        lacking={"asthma": 30},
+    )
+    assert cohort.to_frame()["person_id"].tolist() == [2, 3]
+    assert [step.excluded for step in cohort.attrition.steps[-6:]] == [1] * 6
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_a_saved_cohort_reads_back(cdm, tmp_path, ending):
+    cohort, path = oc.build_cohort(cdm, oc.ConceptSet(10)), tmp_path / f"saved.{ending}"
+    cohort.save(path, cohort_id=7)
+    assert entries(oc.build_cohort(cdm, path, cohort_id=7)) == entries(cohort)
+    with pytest.raises(oc.DataError, match="no rows with cohort_definition_id 8"):
+        oc.build_cohort(cdm, path, cohort_id=8)
+
+
+@pytest.mark.parametrize("engine", ["folder", "duckdb", "postgresql"])
+def test_a_cohort_table_in_another_schema(engine, request, tmp_path):
+    odd = """r"s'; @cdm #t {x} 5%"""
+    quoted = '"' + odd.replace('"', '""') + '"'
+    rows = (
+        "SELECT 7 AS cohort_definition_id, 1 AS subject_id, DATE '2010-01-03' AS cohort_start_date"
+    )
+    create = f"CREATE SCHEMA {quoted}; CREATE TABLE {quoted}.{quoted} AS {rows}"
+    tables = {"person": adults(1), "observation_period": [(1, 0, 9)]}
+    if engine == "postgresql":
+        server = request.getfixturevalue("postgres")
+        cdm = oc.connect(write_cdm(server.url("owner"), tables, "stored"), "stored")
+        server.execute(create)
+    elif engine == "duckdb":
+        with duckdb.connect(write_cdm(tmp_path / "cdm.duckdb", tables)) as database:
+            database.execute(create)
+        cdm = oc.connect(tmp_path / "cdm.duckdb")
+    else:
+        cdm = oc.connect(write_cdm(tmp_path / "cdm", tables))
+        (tmp_path / "cdm" / odd).mkdir()
+        duckdb.sql(rows).df().to_csv(tmp_path / "cdm" / odd / f"{odd}.csv", index=False)
+    assert entries(oc.build_cohort(cdm, oc.CohortTable(7, odd, odd))) == [(1, day(2), day(9))]
+    for stored, message in [
+        (oc.CohortTable(8, odd, odd), "no rows"),
+        (oc.CohortTable(7), "no table"),
+    ]:
+        with pytest.raises(oc.DataError, match=message):
+            oc.build_cohort(cdm, stored)

@@ -101,6 +101,12 @@ def test_dirt_changes_only_the_people_it_is_meant_to(tmp_path):
     people = oc.synthesize(tmp_path / "dirty", 1500, dirty=True).to_frame()
     spared = people["person_id"][people["loss"].isna()]
     assert people["loss"].nunique() == 6
+    attrition = oc.extract_survival(tmp_path / "dirty", 2000000003).attrition.to_frame()
+    excluded, lost = attrition.set_index("reason")["excluded"], people["loss"].value_counts()
+    assert excluded[["No year of birth", "Never observed"]].tolist() == [
+        *lost[["no_birth_year", "no_period"]]
+    ]
+    assert excluded.sum() + attrition["remaining"].iloc[-1] == 1500
     for clean, dirty in zip(tables("clean"), tables("dirty"), strict=True):
         assert len(clean) != len(dirty)
         clean, dirty = (

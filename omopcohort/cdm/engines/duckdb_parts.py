@@ -105,4 +105,7 @@ def _distinct(names: tuple[str, ...], table: str, path: Path) -> list[str]:
     for column in TABLES[table].columns:
         if keys.count(name_key(column)) > 1:
             raise DataError(f"{path} has more than one column named {column}.")
-    return [key if key and keys.count(key) == 1 else f"unread{n}" for n, key in enumerate(keys)]
+    return [
+        name.strip() if key and keys.count(key) == 1 else f"unread{place}"
+        for place, (name, key) in enumerate(zip(names, keys, strict=True))
+    ]

@@ -46,11 +46,7 @@ class PostgresEngine:
         self._pool = open_pool(source)
         self._owns_pool = self._pool is not source
         self.description = describe(self._pool)
-        with self._cursor() as cursor:
-            default, self._all_schemas = cursor.execute(
-                engine_sql("postgresql/schemas")
-            ).fetchall()[0]
-        clinical = self._schema(schema or default or "public")
+        clinical = self._schema(schema)
         self._schemas = {False: clinical, True: self._schema(vocabulary_schema or clinical)}
         self.description += f", schema {clinical}"
         self._stored: dict[Place, _Stored | None] = {}
@@ -111,15 +107,20 @@ class PostgresEngine:
             cursor.execute(engine_sql("postgresql/session"))
             yield cursor
 
-    def _schema(self, wanted: str) -> str:
-        matches = [name for name in self._all_schemas if name.lower() == wanted.lower()]
+    def _schema(self, wanted: str | None) -> str:
+        """A schema's own spelling. With no name, the account's default."""
+        with self._cursor() as cursor:
+            default, schemas = cursor.execute(engine_sql("postgresql/schemas")).fetchall()[0]
+        wanted = wanted or default or "public"
+        matches = [name for name in schemas if name.lower() == wanted.lower()]
         if not matches:
             raise SourceError(f"{describe(self._pool)} has no schema '{wanted}'.")
         return str(wanted if wanted in matches else matches[0])
 
     def _look_up(self, place: Place) -> _Stored | None:
         if place not in self._stored:
-            schema = self._schema(place.schema or self._schemas[TABLES[place.table].is_vocabulary])
+            schema = self._schemas[TABLES[place.table].is_vocabulary]
+            schema = self._schema(place.schema) if place.schema else schema
             wanted = {"schema": schema, "tables": [place.stored_name.lower()]}
             with self._cursor() as cursor:
                 found = cursor.execute(engine_sql("postgresql/columns"), wanted).fetchall()

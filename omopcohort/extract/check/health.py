@@ -61,7 +61,7 @@ class Health(Result):
         lines += [""] * bool(self.findings)
         for found in self.findings:
             is_counted = found.fault != "unreadable" and not found.description.startswith("table")
-            what = f"{found.count:,} {found.description}" if is_counted else found.description
+            what = f"{found.description} ({found.count:,})" if is_counted else found.description
             lines.append(f"{found.severity.capitalize()}, {found.table}: {what.rstrip('.')}.")
             lines.append(f"  {found.action}")
         return "\n".join(lines)

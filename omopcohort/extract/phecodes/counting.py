@@ -2,21 +2,21 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from omopcohort.cdm.connection import Cdm
 from omopcohort.cdm.days import UNBOUNDED
 from omopcohort.extract import icd
 from omopcohort.extract.concepts import RecordSource, concept_names
 from omopcohort.extract.phecodes.maps import PhecodeMap, read_phecode_map
-from omopcohort.extract.phecodes.matching import Matches, match
+from omopcohort.extract.phecodes.matching import Matches, incidence, match
 from omopcohort.extract.population import Anchors
 from omopcohort.results import Attrition
 from omopcohort.stats.distinct_days import DistinctDays, Integers, distinct_days
@@ -38,10 +38,8 @@ class Phecode:
 
     def resolve(self, cdm: Cdm) -> RecordSource:
         matches = _matches(cdm, self.map)
-        spellings = matches.spellings[np.array([self.code in p for p in matches.phecodes], bool)]
-        return RecordSource(
-            "coded_records", {"codes": icd.sent_codes(spellings, np.zeros(len(spellings)))}
-        )
+        wanted = matches.counts_towards[:, matches.phecodes.index(self.code)].getnnz(axis=1) > 0
+        return RecordSource("coded_records", icd.sent_codes(matches.spellings[wanted]))
 
 
 @dataclass(frozen=True)
@@ -88,28 +86,27 @@ def phecode_days(
     """With no map, the phecodes are the CDM's own condition concepts, rolled up."""
     if phecode_map is None:
         rows = RecordSource("conditions", {}).query(cdm, "dated_concepts", anchors.sent())
+        rows = rows[rows["concept_id"].fillna(0) != 0]
         code, concepts = pd.factorize(rows["concept_id"].to_numpy(np.int64), sort=True)
         phecode_map = _map_of_concepts(cdm, concepts.tolist())
-        meanings: Sequence[Collection[str]] = [phecode_map.parents[str(c)] for c in concepts]
+        phecodes = sorted(phecode_map.parents)
+        outcomes = incidence([phecode_map.parents[str(concept)] for concept in concepts], phecodes)
         records = Attrition.start("Condition records with a concept", len(rows))
     else:
         matches = _matches(cdm, phecode_map)
-        wanted = [p if only is None else p.intersection(only) for p in matches.phecodes]
-        # The template leaves out code 0, which here stands for no phecode.
-        numbers = {each: n for n, each in enumerate(dict.fromkeys([frozenset[str](), *wanted]))}
-        ids = np.array([numbers[each] for each in wanted], np.int64)
-        source = RecordSource(
-            "coded_records", {"codes": icd.sent_codes(matches.spellings[ids > 0], ids[ids > 0])}
+        is_used = matches.counts_towards.getnnz(axis=0) > 0
+        if only is not None:
+            is_used &= np.isin(matches.phecodes, [*only])
+        outcomes, phecodes = (
+            matches.counts_towards[:, is_used],
+            [*compress(matches.phecodes, is_used)],
         )
-        rows = source.query(cdm, "dated_concepts", anchors.sent())
-        code, meanings, records = (
-            rows["concept_id"].to_numpy(np.int64),
-            [*numbers],
-            matches.attrition,
-        )
-    phecodes = sorted({phecode for each in meanings for phecode in each})
+        wanted = np.flatnonzero(outcomes.getnnz(axis=1))
+        codes = icd.sent_codes(matches.spellings.iloc[wanted], wanted)
+        rows = RecordSource("coded_records", codes).query(cdm, "dated_concepts", anchors.sent())
+        code, records = rows["concept_id"].to_numpy(np.int64), matches.attrition
     person, day = (rows[name].to_numpy(np.int64) for name in ("row_id", "days_from_index"))
-    days = distinct_days(person, code, day, _incidence(meanings, phecodes), min_dates)
+    days = distinct_days(person, code, day, outcomes, min_dates)
     return PhecodeDays(days, phecodes, phecode_map, min_dates, records, len(anchors))
 
 
@@ -133,12 +130,3 @@ def _map_of_concepts(cdm: Cdm, concepts: list[int]) -> PhecodeMap:
         parents.setdefault(str(above), {str(above)})
     names = concept_names(cdm, map(int, parents))
     return PhecodeMap(parents=parents, names={str(key): name for key, name in names.items()})
-
-
-def _incidence(meanings: Sequence[Collection[str]], phecodes: list[str]) -> sparse.csr_matrix:
-    place = {phecode: number for number, phecode in enumerate(phecodes)}
-    columns = np.array([place[phecode] for each in meanings for phecode in each], np.int64)
-    starts = np.cumsum([0, *map(len, meanings)])
-    return sparse.csr_matrix(
-        (np.ones(len(columns)), columns, starts), (len(meanings), len(phecodes))
-    )

@@ -5,10 +5,13 @@ A file's columns say what it is, so its name does not matter.
 
 import os
 import re
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from omopcohort.errors import DataError, UsageError, suggest
 from omopcohort.extract import icd
@@ -21,13 +24,15 @@ _HEADERS = (
 )
 _ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 
+_LINK = pa.schema([(name, pa.string()) for name in ("vocabulary", "code", "phecode")])
+
 Links = dict[str, set[str]]
 
 
 @dataclass
 class PhecodeMap:
-    systems: dict[str, Links] = field(default_factory=dict)
-    """For each vocabulary, each ICD code's phecodes."""
+    links: pa.Table = None
+    """vocabulary, code, phecode."""
     parents: Links = field(default_factory=dict)
     """Each phecode, and those that it rolls up to, itself included."""
     related: Links = field(default_factory=dict)
@@ -63,8 +68,8 @@ def read_phecode_map(source: "str | os.PathLike[str] | PhecodeMap") -> PhecodeMa
             p for p in path.iterdir() if p.suffix.lower() in _ENDINGS and p.name[0] not in ".~"
         )
     tables = [read_table(file, _HEADERS) for file in files if file.stem.lower() != "readme"]
-    found = PhecodeMap(_systems(tables))
-    phecodes = {p for system in found.systems.values() for each in system.values() for p in each}
+    found = PhecodeMap(_links(tables))
+    phecodes = set(found.links["phecode"].unique().to_pylist())
     if not phecodes:
         raise DataError(
             f"{path} holds no phecode map. One has the column phecode, and either icd9, icd10, or "
@@ -72,12 +77,12 @@ def read_phecode_map(source: "str | os.PathLike[str] | PhecodeMap") -> PhecodeMa
         )
     if len({phecode[0].isdigit() for phecode in phecodes}) > 1:
         raise DataError(f"{path} mixes phecodes 1.2 and X. Keep each in a folder of its own.")
-    ranges, unrolled = {}, set()
+    ranges, unrolled = dict[str, str](), set[str]()
     for table in tables:
-        for phecode, parent in _pairs(table, "code", "phecode_unrolled"):
-            found.parents.setdefault(phecode, {phecode}).add(spelling(parent))
-        for phecode, other in _pairs(table, "code", "exclusion_criteria"):
-            found.related.setdefault(phecode, set()).add(spelling(other))
+        found.parents |= {
+            p: {p, *up} for p, up in _grouped(table, "code", "phecode_unrolled").items()
+        }
+        found.related |= _grouped(table, "code", "exclusion_criteria")
         for column in ("phecode_exclude_range", "Excl. Phecodes"):
             ranges.update(_pairs(table, "phecode", column))
         unrolled |= {p for p, flag in _pairs(table, "phecode", "rollup") if flag in ("0", "0.0")}
@@ -93,37 +98,57 @@ def read_phecode_map(source: "str | os.PathLike[str] | PhecodeMap") -> PhecodeMa
     return found
 
 
+def _phecodes(table: UserTable, name: str) -> pa.Array:
+    coded = table.read(name, "text").dictionary_encode()
+    return pa.array(map(spelling, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
 def _pairs(table: UserTable, key: str, value: str) -> Iterator[tuple[str, str]]:
     """A table's phecodes, each with another of its columns. None if it lacks either."""
     if table.has(key) and table.has(value):
-        phecodes, values = (table.read(name, "text").to_pylist() for name in (key, value))
-        spelt = {phecode: spelling(phecode) for phecode in set(phecodes) if phecode}
-        yield from ((spelt[p], v) for p, v in zip(phecodes, values, strict=True) if p and v)
+        pairs = pa.table([_phecodes(table, key), table.read(value, "text")], ["key", "value"])
+        distinct = pairs.drop_null().group_by(["key", "value"], use_threads=False).aggregate([])
+        yield from zip(distinct["key"].to_pylist(), distinct["value"].to_pylist(), strict=True)
 
 
-def _systems(tables: list[UserTable]) -> dict[str, Links]:
-    named: dict[str, Links] = defaultdict(lambda: defaultdict(set))
-    single: dict[str, Links] = defaultdict(lambda: defaultdict(set))
-    for table in (table for table in tables if table.has("phecode")):
-        column = next(filter(table.has, ("code", "icd")), None)
-        if column and table.has("vocabulary_id"):
-            columns = (
-                table.read(name, "text").to_pylist()
-                for name in ("vocabulary_id", column, "phecode")
-            )
-            for vocabulary, code, phecode in zip(*columns, strict=True):
-                if vocabulary and code and phecode:
-                    named[vocabulary.upper()][icd.tidy(code)].add(spelling(phecode))
-        for column, vocabulary in [("icd9", "ICD9CM"), ("icd10", "ICD10")]:
-            for phecode, code in _pairs(table, "phecode", column):
-                single[vocabulary][icd.tidy(code)].add(phecode)
+def _grouped(table: UserTable, key: str, value: str) -> Links:
+    """Each phecode of one column, with all those beside it in another."""
+    if not (table.has(key) and table.has(value)):
+        return {}
+    pairs = pa.table({name: _phecodes(table, name) for name in (key, value)}).drop_null()
+    groups = pairs.group_by(key).aggregate([(value, "list")]).to_pydict()
+    return dict(zip(groups[key], map(set, groups[f"{value}_list"]), strict=True))
+
+
+def _links(tables: list[UserTable]) -> pa.Table:
+    def read(table: UserTable, column: str, vocabulary: pa.Array) -> pa.Table:
+        code = pc.utf8_rtrim(pc.ascii_upper(table.read(column, "text")), ".")
+        return pa.table(
+            [pc.ascii_upper(vocabulary), code, _phecodes(table, "phecode")], schema=_LINK
+        )
+
+    tables = [table for table in tables if table.has("phecode")]
+    parts = [
+        read(table, column, table.read("vocabulary_id", "text"))
+        for table in tables
+        for column in ("code", "icd")
+        if table.has(column) and table.has("vocabulary_id")
+    ]
     # The PheWAS package keeps an older ICD-9 map beside its current one, which names vocabularies.
-    systems = {
-        name: dict(links) for name, links in (single | named).items() if icd.revision_of(name)
-    }
-    if any(re.fullmatch(r"\d\d?(\.\d*)?", code) for code in systems.get("ICD9CM", ())):
+    named = {name for part in parts for name in part["vocabulary"].unique().to_pylist()}
+    parts += [
+        read(table, column, pa.repeat(vocabulary, len(table)))
+        for table in tables
+        for column, vocabulary in [("icd9", "ICD9CM"), ("icd10", "ICD10")]
+        if table.has(column) and vocabulary not in named
+    ]
+    links = pa.concat_tables([_LINK.empty_table(), *parts]).drop_null()
+    systems = [name for name in links["vocabulary"].unique().to_pylist() if icd.revision_of(name)]
+    icd9 = links["code"].filter(pc.equal(links["vocabulary"], "ICD9CM"))
+    has_short = pc.any(pc.match_substring_regex(icd9, r"^[1-9]\d?(\.\d*)?$")).as_py()
+    if has_short and not pc.any(pc.starts_with(icd9, "0")).as_py():
         raise DataError("The phecode map's ICD-9 codes have lost their leading zeros, as in Excel.")
-    return systems
+    return links.filter(pc.is_in(links["vocabulary"], pa.array(systems, pa.string())))
 
 
 def _sexes(table: UserTable) -> Iterator[tuple[str, str]]:
@@ -152,14 +177,11 @@ def _by_digits(phecode: str, unrolled: set[str]) -> set[str]:
 
 def _within(ranges: dict[str, str], phecodes: list[str]) -> Links:
     """From ranges such as '249-250.99, 252-252.99'."""
-    numbers = {p: float(p) for p in phecodes if re.fullmatch(r"\d+(\.\d+)?", p)}
-    members = {
-        text: {
-            phecode
-            for low, high in re.findall(r"(\d+\.?\d*)\s*-\s*(\d+\.?\d*)", text)
-            for phecode, number in numbers.items()
-            if float(low) <= number <= float(high)
-        }
-        for text in set(ranges.values())
-    }
-    return {phecode: members[text] for phecode, text in ranges.items()}
+    ordered = sorted((p for p in phecodes if re.fullmatch(r"\d+(\.\d+)?", p)), key=float)
+
+    def members(text: str) -> Iterator[str]:
+        for low, high in re.findall(r"(\d+\.?\d*)\s*-\s*(\d+\.?\d*)", text):
+            start = bisect_left(ordered, float(low), key=float)
+            yield from ordered[start : bisect_right(ordered, float(high), key=float)]
+
+    return {phecode: set(members(text)) for phecode, text in ranges.items()}
