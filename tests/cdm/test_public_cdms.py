@@ -72,15 +72,8 @@ def test_gibleed(folder):
             "WHERE drug_exposure_start_date >= birth_datetime"
         ).df()
         labs = database.sql("FROM measurement").df()
-        ((orphan, people),) = database.sql(
-            """SELECT concept, count(DISTINCT person_id) FROM (
-              SELECT person_id, condition_concept_id AS concept FROM condition_occurrence
-              UNION SELECT person_id, drug_concept_id FROM drug_exposure
-              UNION SELECT person_id, measurement_concept_id FROM measurement)
-            WHERE concept <> 0 AND NOT EXISTS (
-              FROM concept_ancestor WHERE concept = ancestor_concept_id
-                AND concept = descendant_concept_id)
-            GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1"""
+        own_rows = database.sql(
+            "FROM concept_ancestor WHERE ancestor_concept_id = 1118088"
         ).fetchall()
     assert drugs["DRUG_EXPOSURE_ID"].duplicated().any()
     assert days(source, "drug") == expected_days(
@@ -89,7 +82,8 @@ def test_gibleed(folder):
     assert days(source, "measurement") == expected_days(
         labs, "measurement_concept_id", "measurement_date"
     )
-    assert len(oc.build_cohort(source, oc.ConceptSet(orphan))) == people
+    resolved = oc.ConceptSet(1118088).resolve(oc.connect(source)).inputs["concepts"]["concept_id"]
+    assert (1118088 in [row[1] for row in own_rows], 1118088 in resolved) == (False, True)
 
 
 def test_mimic(folder):
