@@ -70,6 +70,8 @@ def compose(name: str, parameters: Mapping[str, Parameter], dialect: str) -> Que
         "cdm": "cdm",
         "input": "input",
         "epoch": EPOCH,
+        "by_source": False,
+        "by_code": False,
         "native_median": dialect in NATIVE_MEDIAN,
         **parameters,
     }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from omopcohort.cdm import ohdsi
@@ -12,6 +13,12 @@ from omopcohort.files.documents import read_json
 _FLAGS = ("includeDescendants", "isExcluded", "includeMapped")
 _CODESET_KEY = re.compile(r"CodesetId|(Source|Payer|Plan|Sponsor|StopReason)Concept$|Location$")
 _COMPARISONS = ("lt", "lte", "eq", "!eq", "gt", "gte", "bt", "!bt")
+# Circe reads these keys, and then leaves them out of its SQL.
+_IGNORED = {
+    ("DrugExposure", "EffectiveDrugDose"),
+    ("Specimen", "DateAdjustment"),
+    ("Specimen", "SpecimenSourceConcept"),
+}
 _CHOICES = {
     ("ResultLimit", "Type"): ("first", "last", "all"),
     ("CriteriaGroup", "Type"): ("all", "any", "at_least", "at_most"),
@@ -138,14 +145,38 @@ def _mistakes(
             yield f"{path}: has no CONCEPT_ID."
         return
     yield from _unknown_keys(path, given, known)
+    yield from (f"{path}: needs {key}." for key in _needed(kind, given) if given.get(key) is None)
     for key in (key for key in known if given.get(key) is not None):
         value, where = given[key], f"{path}.{key}".lstrip(".")
-        if _CODESET_KEY.search(key) and str(value) not in map(str, codeset_ids):
+        if _CODESET_KEY.search(key) and str(value).removesuffix(".0") not in map(str, codeset_ids):
             yield f"{where}: there is no concept set with id {value}."
         if (choices := _CHOICES.get((kind, key))) and str(value).lower() not in choices:
             yield f"{where}: '{value}' is not known. {suggest(value, choices)}"
+        if (kind, key) in _IGNORED:
+            yield f"{where}: ATLAS's compiler ignores this, so the cohort would not be as it says."
+        if kind in ("DateRange", "Period") and key != "Op" and not _is_date(value):
+            yield f"{where}: '{value}' is not a date such as 2020-03-25."
         if key == "Text" and re.search(r"[\\\0]", str(value)):
             yield f"{where}: engines read a backslash differently, so it is not allowed."
+
+
+def _needed(kind: str, given: dict[str, Any]) -> list[str]:
+    if kind in ("NumericRange", "DateRange"):
+        return ["Op", "Value", *["Extent"] * str(given.get("Op")).endswith("bt")]
+    if kind == "CriteriaGroup" and str(given.get("Type")).upper().startswith("AT_"):
+        return ["Count"]
+    needs = {
+        "PrimaryCriteria": ["ObservationWindow"],
+        "CorelatedCriteria": ["Criteria", "StartWindow", "Occurrence"],
+    }
+    return needs.get(kind, [])
+
+
+def _is_date(value: object) -> bool:
+    try:
+        return bool(datetime.strptime(str(value), "%Y-%m-%d"))
+    except ValueError:
+        return False
 
 
 def _unknown_keys(path: str, given: dict[str, Any], known: list[str]) -> list[str]:

@@ -18,13 +18,16 @@ from omopcohort.extract.concepts import concepts_of
 
 _INTO = re.compile(r"\binto\s+(atlas_\w+)", re.IGNORECASE)
 _OWN_CTE = re.compile(r"with\s+(\w+\s*\(.*?\)\s*as\s*\(.*?\))\s*(select.*)", re.I | re.DOTALL)
+_RESULT = re.compile(r"insert into (atlas_result\s*\(.*?\))\s*(select.*)", re.I | re.DOTALL)
+# The test for an abnormal measurement reads a column that Circe may not have selected.
+_LAB_COLUMNS = re.compile(r"(?im)^( *select m\.person_id,)(?!.*value_as_concept_id)")
 _HOUSEKEEPING = re.compile(r"(create|insert|update|delete|truncate|drop)\b", re.IGNORECASE)
 
 
 def atlas_entries(cdm: Cdm, cohort: AtlasCohort) -> pd.DataFrame:
     """The rows that ATLAS would give: person_id, start_day, end_day."""
     query = _as_one_query(cohort)
-    needed = query.tables() & {"observation_period", *ERA_TABLES}
+    needed = query.tables() & {"observation_period", "provider", "care_site", *ERA_TABLES}
     if any(item.descendants for items in cohort.concept_sets.values() for item in items):
         needed.add("concept_ancestor")
     if empty := [table for table in sorted(needed) if not cdm.has_rows(table)]:
@@ -58,8 +61,12 @@ def _steps(statements: list[str]) -> Iterator[str]:
         sql = re.sub(r"\s*\n", "\n", re.sub(r"--.*", "", statement)).strip()
         sql = re.sub(r"#(\w+)", lambda table: f"atlas_{table[1].lower()}", sql)
         sql = re.sub(r"\bcdm\.\w+", lambda table: table[0].lower(), sql)
+        if "c.value_as_concept_id" in sql.lower():
+            sql = _LAB_COLUMNS.sub(r"\1m.value_as_concept_id,", sql)
         if re.match(r"create table atlas_inclusion_events", sql, re.IGNORECASE):
             yield _template_as("atlas_no_inclusions", "atlas_inclusion_events")
+        elif result := _RESULT.fullmatch(sql):
+            yield f"{result[1]} AS (\n{result[2]}\n)"
         elif sql and not _HOUSEKEEPING.match(sql):
             if own := _OWN_CTE.fullmatch(sql):
                 yield own[1]

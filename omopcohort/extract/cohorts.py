@@ -26,6 +26,7 @@ from omopcohort.extract.definitions import (
 from omopcohort.extract.phecodes.counting import Phecode
 from omopcohort.extract.population import Anchors, Population
 from omopcohort.extract.records import Records, record_counts, record_days
+from omopcohort.files.dates import Date
 from omopcohort.results import Attrition
 from omopcohort.settings import Days, Settings, Whole
 
@@ -33,6 +34,7 @@ Age = Annotated[Whole, Field(ge=0, le=150)]
 
 
 class CohortLimits(Settings):
+    index_date: Date | None = None
     prior_observation_days: Days | None = None
     min_age: Age | None = None
     max_age: Age | None = None
@@ -58,29 +60,35 @@ def build_cohort(
         cohort_id: Which cohort, in a file or frame that holds several.
         having: Names, each with records that a person must have on or before entry.
         lacking: Names, each with records that they must not.
-        **limits: `prior_observation_days`, `min_age`, `max_age` (whole years at entry) and `sex`.
+        **limits: `prior_observation_days`, `min_age`, `max_age` (whole years at entry) and `sex`;
+            and `index_date`, on which people with no date of their own enter.
     """
     rules, chosen = CohortLimits.of(**limits), read_definition(definition, cohort_id)
+    has_dates = is_dated(chosen) or rules.index_date is not None
+    looks_back = having or lacking or rules.model_dump(exclude={"sex"}, exclude_none=True)
+    if looks_back and not has_dates:
+        raise UsageError(
+            "Limits and filters look back from each person's entry, and these people have no "
+            "dates. Give them an index_date."
+        )
     population = Population.read(cdm)
-    entries = _limited(population, dated_entries(population, chosen), rules)
+    entries = (
+        entries_of(population, chosen, rules.index_date)
+        if has_dates
+        else dated_entries(population, chosen)
+    )
+    entries = _limited(population, entries, rules)
     for filters, is_wanted in [(having, True), (lacking, False)]:
         for name, records in _named(filters):
-            # Bare ids have no entry to look back from, so their whole record counts.
-            at = (
-                entries
-                if is_dated(chosen)
-                else entries.assign(index_day=population.index_day(None))
-            )
-            has = record_counts(population.cdm, at, records_of(population, records)) > 0
-            entries = entries.drop(
-                f"{'No record' if is_wanted else 'A record'} of {name}", has != is_wanted
-            )
+            has = record_counts(population.cdm, entries, records_of(population, records)) > 0
+            reason = f"{'No record' if is_wanted else 'A record'} of {name}"
+            entries = entries.drop(reason, has != is_wanted)
     frame = {
         "person_id": entries["person_id"],
         "cohort_start_date": to_dates(entries["index_day"]),
         "cohort_end_date": to_dates(entries["cohort_end_day"]),
     }
-    return Cohort(pd.DataFrame(frame), entries.attrition, is_dated(chosen))
+    return Cohort(pd.DataFrame(frame), entries.attrition, has_dates)
 
 
 def records_of(population: Population, records: Any) -> Records:
@@ -123,11 +131,10 @@ def entries_of(
     """One anchor for each entry into a cohort. People with no date enter on `index_date`."""
     people = people_in(population, cohort)
     if not is_dated(cohort):
-        people = people.assign(index_day=population.index_day(index_date))
-    elif index_date is None:
-        people = _with_ends(population, people.assign(index_day=people["start_day"]))
-    else:
+        people = people.assign(start_day=population.index_day(index_date), end_day=UNBOUNDED)
+    elif index_date is not None:
         raise UsageError("This cohort has its own index dates, so leave index_date out.")
+    people = _with_ends(population, people.assign(index_day=people["start_day"]))
     return people.drop("Born after the index date", people["birth_day"] > people["index_day"])
 
 

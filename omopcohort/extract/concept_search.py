@@ -79,5 +79,5 @@ def _patients(cdm: Cdm, concept_ids: pd.Series) -> pd.Series:
         "concepts": {"concept_id": families["concept_id"].unique()},
         "families": dict(families[["given_id", "concept_id"]].items()),
     }
-    counts = cdm.query("concept_patients", sent, by_source=True, by_code=False)
+    counts = cdm.query("concept_patients", sent, by_source=True)
     return concept_ids.map(counts.set_index("given_id")["patients"]).fillna(0).astype("int64")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import AfterValidator, model_validator
 
 from omopcohort.cdm.connection import Cdm, Columns
-from omopcohort.errors import DataError, listing
+from omopcohort.errors import DataError, counted, listing
 from omopcohort.extract import icd
 from omopcohort.extract.atlas_files import Item, read_concept_set
 from omopcohort.settings import Names, OneOrMany, Settings, Whole
@@ -34,6 +34,7 @@ class ConceptSetSettings(Settings):
     atlas: Any = None
     excluded_ids: ConceptIds = ()
     descendants: bool = True
+    trust_source_values: bool = False
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
@@ -42,6 +43,8 @@ class ConceptSetSettings(Settings):
             raise ValueError("needs concept_ids, codes or atlas")
         if not all(icd.tidy(code) for code in codes):
             raise ValueError("has an empty code")
+        if self.excluded_ids and any(icd.revision_of(name.strip()) for name in self.codes):
+            raise ValueError("excluded_ids cannot narrow ICD codes; list only the codes you want")
         return self
 
 
@@ -77,6 +80,7 @@ class ConceptSet:
         codes: Codes by vocabulary, such as {"ICD10CM": ["E11"], "LOINC": ["4548-4"]}.
         atlas: An ATLAS concept set export, as a path or parsed. Its own flags apply to it.
         excluded_ids: Concept ids to leave out.
+        trust_source_values: Use ICD codes with no vocabulary, even if another system has them too.
     """
 
     def __init__(self, concept_ids: Any = (), descendants: bool = True, **settings: Any) -> None:
@@ -107,7 +111,7 @@ class ConceptSet:
         unknown = included - set(family["given_id"])
         if unknown or cdm.is_rehearsal:
             sent = {"concepts": {"concept_id": sorted(unknown)}}
-            recorded = cdm.query("recorded_concepts", sent, by_source=False, by_code=False)
+            recorded = cdm.query("recorded_concepts", sent)
             unknown -= set(recorded["concept_id"])
         if not cdm.is_rehearsal:
             is_empty = unknown == included and len(unknown_codes) == len(self._codes)
@@ -137,7 +141,7 @@ class ConceptSet:
         if any(revisions):
             spellings = icd.read_icd_codes(cdm)
             matches = {
-                place: _icd_matches(spellings, *self._codes[place], self.settings.descendants)
+                place: _icd_matches(spellings, *self._codes[place], self.settings)
                 for place, revision in enumerate(revisions)
                 if revision
             }
@@ -169,19 +173,31 @@ def concepts_of(cdm: Cdm, items: Sequence[Item]) -> tuple[set[int], pd.DataFrame
     return with_mapped(included) - with_mapped(excluded), family
 
 
-def _icd_matches(spellings: pd.DataFrame, vocabulary: str, code: str, with_children: bool) -> Any:
-    """A source value with no vocabulary counts only if no other revision could hold it."""
+def _icd_matches(
+    spellings: pd.DataFrame, vocabulary: str, code: str, settings: ConceptSetSettings
+) -> Any:
+    """A source value with no vocabulary counts only if no other system could hold it."""
     dotless, wanted = spellings["code"].str.replace(".", ""), code.replace(".", "")
-    matches = np.array(dotless.str.startswith(wanted) if with_children else dotless == wanted, bool)
+    is_alike = dotless.str.startswith(wanted) if settings.descendants else dotless == wanted
+    matches = np.array(is_alike, bool)
     rows, revision = spellings[matches], icd.revision_of(vocabulary)
     possible = [icd.possible_revisions(spelt) for spelt in rows["code"]]
-    is_bare = (rows["vocabulary"] == "").to_numpy()
-    if unclear := rows["records"][is_bare & np.array([len(p) > 1 for p in possible], bool)].sum():
-        log.warning(
-            "%s records that may be %s could be ICD-9 or 10, and are not used.", unclear, code
+    may_be = np.array([revision in each for each in possible], bool) & (rows["vocabulary"] == "")
+    is_doubtful = may_be & (
+        np.array([len(each) > 1 for each in possible], bool) | rows["is_unclear"]
+    )
+    is_used = (rows["vocabulary"] == vocabulary) | may_be
+    if is_doubtful.any() and not settings.trust_source_values:
+        is_used &= ~is_doubtful
+        message = (
+            f"{counted(int(rows['records'][is_doubtful].sum()), 'record')} spelt like {vocabulary} "
+            f"{code}, with no vocabulary, could be from another system. To use them all the same, "
+            "set trust_source_values."
         )
-    is_certain = np.array([each == {revision} for each in possible], bool)
-    matches[matches] = (rows["vocabulary"] == vocabulary).to_numpy() | (is_bare & is_certain)
+        if not is_used.any():
+            raise DataError(message)
+        log.warning("%s", message)
+    matches[matches] = is_used
     return matches
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from omopcohort.cdm.connection import Cdm, Columns
 
 # Outside the condition table, these shapes are as likely to be CPT, DRG, HCPCS or ICD-10-PCS.
-_OTHER_SYSTEMS = r"(?:\d+|[A-CEGHJ-MP-V]\d{4}|[BCDFGHX]\w{6})"
-_ICD9 = re.compile(r"\d{3}(\.?\d{1,2})?|V\d\d(\.?\d{1,2})?|E(0[0-3]|[89]\d)\d(\.?\d)?")
+_OTHER_SYSTEMS = r"(?:\d+|[A-CEGHJ-MP-U]\d{4}|V[2-5]\d{3}|[BCDFGHX]\w{6})"
+_ICD9 = re.compile(r"\d{3}(\.?\d{1,2})?|V\d\d(\.?\d{1,2})?|E(0[0-2]\d|030|[89]\d\d)(\.?\d)?")
 _ICD10 = re.compile(r"[A-Z]\d[0-9A-Z](\.?[0-9A-Z]{1,4})?")
 
 
@@ -33,22 +33,25 @@ def read_icd_codes(cdm: Cdm) -> pd.DataFrame:
     """One row per spelling, with its `code`, `vocabulary` and count of `records`.
 
     Both come from the source concept. Failing that, the code is the source value and the
-    vocabulary is empty.
+    vocabulary is empty. A value `is_unclear` if it may not be a diagnosis at all.
     """
-    concepts = cdm.query("source_codes", by_source=False)
+    concepts = cdm.query("source_codes")
     is_known = concepts["vocabulary_id"].notna() & concepts["concept_code"].notna()
     unknown = {"concepts": {"concept_id": concepts["source_concept_id"][~is_known]}}
-    values = cdm.query("source_values", unknown, by_source=False)
+    values = cdm.query("source_values", unknown)
     values = values.assign(code=_tidied(values["source_value"]), vocabulary="")
-    is_unclear = (values["is_condition"] == 0) & values["code"].str.fullmatch(_OTHER_SYSTEMS)
+    is_elsewhere = values["is_condition"] == 0
+    values["is_unclear"] = is_elsewhere & values["code"].str.fullmatch(_OTHER_SYSTEMS)
     known = concepts[is_known]
     known = known[["source_concept_id", "records"]].assign(
         code=_tidied(known["concept_code"]), vocabulary=_tidied(known["vocabulary_id"])
     )
     systems = [name for name in known["vocabulary"].unique() if revision_of(name)]
     found = [
-        known[known["vocabulary"].isin(systems)].assign(is_condition=0, source_value=""),
-        values[values["code"].str.fullmatch(f"(?:{_ICD9.pattern}|{_ICD10.pattern})") & ~is_unclear],
+        known[known["vocabulary"].isin(systems)].assign(
+            is_condition=0, source_value="", is_unclear=False
+        ),
+        values[values["code"].str.fullmatch(f"(?:{_ICD9.pattern}|{_ICD10.pattern})")],
     ]
     return pd.concat(found, ignore_index=True)
 

@@ -4,8 +4,11 @@ WITH ranked_values AS (
   SELECT r.row_id, r.unit_concept_id, r.exact_value,
     RANK() OVER (PARTITION BY r.row_id, r.unit_concept_id ORDER BY r.record_day DESC) AS recency
   FROM anchored_records r
-  JOIN @input.concepts c ON c.concept_id = r.concept_id
   WHERE r.days_from_index BETWEEN @first_day AND 0 AND r.exact_value IS NOT NULL
+    AND (
+      r.concept_id IN (SELECT c.concept_id FROM @input.concepts c)
+      {@by_source} ? {OR r.source_concept_id IN (SELECT c.concept_id FROM @input.concepts c)}
+    )
 )
 SELECT row_id, unit_concept_id, exact_value
 FROM ranked_values

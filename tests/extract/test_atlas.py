@@ -86,6 +86,20 @@ def test_an_export_in_any_wrapping_serves_in_any_role(tiny, tmp_path):
     assert people[["user", "surrogate"]].to_numpy().tolist() == [[1, 1], [0, 1], [0, 0]]
 
 
+def test_a_censor_window_trims_entries(tiny):
+    window = {"CensorWindow": {"StartDate": str(day(6)), "EndDate": str(day(50))}}
+    frame = oc.build_cohort(tiny(**TABLES), definition() | window).to_cohort_table()
+    assert frame.to_numpy().tolist() == [[1, 1, day(6), day(50)], [1, 2, day(7), day(50)]]
+
+
+def test_abnormal_measurements(tiny):
+    labs = [(p, 10, 5, None, value, 0, None, 4, 6) for p, value in [(1, 5), (2, 7)]]
+    cohort = oc.build_cohort(
+        tiny(**TABLES, measurement=labs), definition("Measurement", Abnormal=True)
+    )
+    assert cohort.to_frame()["person_id"].tolist() == [2]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -101,7 +115,14 @@ def test_an_export_in_any_wrapping_serves_in_any_role(tiny, tmp_path):
         ("DrugExposure", "DrugExposur", "DrugExposur"),
         ("PrimaryCriteria", "Primary", "not an ATLAS cohort or concept set"),
         ('"PriorDays": 0', '"PriorDays": 0, "PriorDays": 9', "'PriorDays' is given twice"),
-        ('"ObservationWindow": {"PriorDays": 0, "PostDays": 0},', "", "not a valid ATLAS cohort"),
+        ('"ObservationWindow": {"PriorDays": 0, "PostDays": 0},', "", "needs ObservationWindow"),
+        ('"CodesetId": 3', '"Age": {"Op": "bt", "Value": 3}', r"Age: needs Extent"),
+        ('"CodesetId": 3', '"EffectiveDrugDose": {"Op": "gt", "Value": 3}', "ignores this"),
+        (
+            '"CodesetId": 3',
+            '"OccurrenceStartDate": {"Op": "gt", "Value": "2015-31-01"}',
+            "not a date",
+        ),
     ],
 )
 def test_mistakes_are_refused_by_name(tiny, old, new, message):

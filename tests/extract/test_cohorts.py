@@ -137,3 +137,10 @@ def test_a_cohort_table_in_another_schema(engine, request, tmp_path):
     ]:
         with pytest.raises(oc.DataError, match=message):
             oc.build_cohort(cdm, stored)
+
+
+def test_bare_ids_cannot_be_filtered_by_their_future(cdm):
+    with pytest.raises(oc.UsageError, match="Give them an index_date"):
+        oc.build_cohort(cdm, [1, 2], lacking={"drug": 10})
+    cohort = oc.build_cohort(cdm, [1, 2], lacking={"drug": 10}, index_date=day(30))
+    assert entries(cohort) == [(2, day(30), day(50))]

@@ -54,12 +54,18 @@ def people(cdm, *ids, **settings):
         ({"codes": {"ICD10CM": ["M17"]}}, [4, 5]),
         ({"codes": {"ICD10CM": ["m179"]}, "descendants": False}, [4]),
         ({"codes": {"ICD10CM": ["E88"], "ICD9CM": ["715"]}}, [9, 10]),
+        ({"codes": {"ICD10CM": ["E88"]}, "trust_source_values": True}, [8, 9]),
         ({"codes": {ODD: ODD}}, [7]),
         ({"atlas": [{"concept": {"CONCEPT_ID": 4}, "includeMapped": True}]}, [2, 4]),
     ],
 )
 def test_what_a_set_matches(cdm, settings, expected):
     assert people(cdm, **settings) == expected
+
+
+def test_a_code_that_only_doubtful_records_have(cdm):
+    with pytest.raises(oc.DataError, match=r"1 record spelt like ICD9CM E888.*trust_source_values"):
+        people(cdm, codes={"ICD9CM": "E888"})
 
 
 def test_published_exports(cdm, public_data):

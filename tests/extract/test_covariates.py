@@ -117,3 +117,10 @@ def test_a_users_table_that_cannot_be_joined(cdm, tmp_path, rows, message):
     (tmp_path / "own.csv").write_text(f"person_id,x\n{rows}")
     with pytest.raises(oc.DataError, match=message):
         table(cdm, oc.Column(tmp_path / "own.csv"))
+
+
+def test_a_last_value_of_a_lab_known_only_by_its_source_concept(tiny):
+    lab = (1, 0, 1, None, 7.5, 1, None, None, None, 900)
+    cdm = tiny(person=adults(1), measurement=[lab], concept=[(900, "A1c", "Local", "A1C")])
+    a1c = oc.Covariate(oc.ConceptSet(codes={"Local": "A1C"}), "last_value")
+    assert oc.extract_people(cdm, {"a1c": a1c}).to_frame()["a1c"].tolist() == [7.5]

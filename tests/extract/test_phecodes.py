@@ -101,7 +101,8 @@ def test_every_icd_record_is_found(public_data):
     )
     assert synpuf.records.steps[0].remaining == 5931
     # The map spells some codes with a small x, as in H21.1x, and 37 records have one.
-    assert mimic.records.steps[1].remaining == 3654 + 37
+    # Four CPT codes are spelt like ICD-9 ones.
+    assert mimic.records.steps[1].remaining == 3654 + 37 + 4
 
 
 @pytest.fixture
@@ -170,6 +171,9 @@ def test_unusable_maps_and_phecodes(phecodes):
         oc.Phecode("250.22", phecodes)
     with pytest.raises(oc.DataError, match="holds no phecode map"):
         oc.Phecode("185", phecodes / "b.csv")
+    (phecodes / "c.csv").write_text("icd9;phecode\n001;008\n250.00;250,2\n")
+    with pytest.raises(oc.DataError, match="row 3: phecode is not a phecode"):
+        oc.Phecode("008", phecodes / "c.csv")
     (phecodes / "c.csv").write_text("code,vocabulary_id,phecode\n281,ICD9CM,BI_160\n")
     with pytest.raises(oc.DataError, match=r"mixes phecodes 1\.2 and X"):
         oc.Phecode("185", phecodes)

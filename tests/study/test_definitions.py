@@ -91,7 +91,7 @@ def test_it_runs_and_parses_each_file_once(folder, monkeypatch):
 def test_its_sql_holds_none_of_its_text(cli, folder, dialect):
     result = cli("sql", folder, "--dialect", dialect)
     assert (result.exit_code, result.stderr) == (0, "")
-    assert "atlas_final_cohort" in result.stdout
+    assert "atlas_result" in result.stdout
     assert [text for text in ("E11", "smoking", "#", "{", "@") if text in result.stdout] == []
 
 

@@ -100,7 +100,17 @@ def read_phecode_map(source: "str | os.PathLike[str] | PhecodeMap") -> PhecodeMa
 
 def _phecodes(table: UserTable, name: str) -> pa.Array:
     coded = table.read(name, "text").dictionary_encode()
-    return pa.array(map(spelling, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    spelt = pa.array(map(spelling, coded.dictionary.to_pylist()), pa.string())
+    is_odd = pc.invert(pc.match_substring_regex(spelt, r"^[A-Z_]*\d+(\.\d+)?$"))
+    _refuse(
+        table, is_odd.take(coded.indices), f"{name} is not a phecode, such as 250.2 or EM_202.2"
+    )
+    return spelt.take(coded.indices)
+
+
+def _refuse(table: UserTable, is_bad: pa.Array, fault: str) -> None:
+    if rows := pc.indices_nonzero(is_bad).to_pylist():
+        raise DataError(f"{table.locate(rows)}: {fault}.")
 
 
 def _pairs(table: UserTable, key: str, value: str) -> Iterator[tuple[str, str]]:
@@ -123,6 +133,7 @@ def _grouped(table: UserTable, key: str, value: str) -> Links:
 def _links(tables: list[UserTable]) -> pa.Table:
     def read(table: UserTable, column: str, vocabulary: pa.Array) -> pa.Table:
         code = pc.utf8_rtrim(pc.ascii_upper(table.read(column, "text")), ".")
+        _refuse(table, pc.match_substring(code, ","), f"{column} has a comma in place of its dot")
         return pa.table(
             [pc.ascii_upper(vocabulary), code, _phecodes(table, "phecode")], schema=_LINK
         )

@@ -42,12 +42,14 @@ def match(spellings: pd.DataFrame, phecode_map: PhecodeMap) -> Matches:
         is_in_both = (meaning.getnnz(axis=1) > 0) & (found.getnnz(axis=1) > 0)
         is_ambiguous |= is_in_both & ((meaning != found).getnnz(axis=1) > 0)
         found += meaning
-    records = spellings["records"].to_numpy(np.int64)
+    is_found, is_unclear = found.getnnz(axis=1) > 0, spellings["is_unclear"].to_numpy(bool)
+    is_ambiguous |= is_unclear
+    records = spellings["records"].to_numpy(np.int64) * (is_found | ~is_unclear)
     attrition = (
         Attrition.start("Records with an ICD code", int(records.sum()))
-        .drop("Not in the phecode map", int(records[found.getnnz(axis=1) == 0].sum()))
+        .drop("Not in the phecode map", int(records[~is_found].sum()))
         .drop(
-            "Ambiguous: no vocabulary, and the systems disagree", int(records[is_ambiguous].sum())
+            "Ambiguous: no vocabulary, and more than one meaning", int(records[is_ambiguous].sum())
         )
     )
     found.data[np.repeat(is_ambiguous, np.diff(found.indptr))] = False
