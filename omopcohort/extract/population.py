@@ -96,9 +96,8 @@ class Population:
             return day_of(index_date)
         if not self.periods.empty:
             return self.last_day + 1
-        return (
-            int(np.max([_last_record(self.cdm, UNBOUNDED), *self.people["birth_day"].dropna()])) + 1
-        )
+        days = [_last_record(self.cdm, UNBOUNDED), *self.people["birth_day"].dropna()]
+        return int(max(days)) + 1
 
     @property
     def last_day(self) -> int:
@@ -129,29 +128,24 @@ def stated_population(cdm: Cdm, **parameters: int) -> tuple[pd.DataFrame, pd.Dat
 def open_ended(periods: pd.DataFrame) -> Any:
     """Periods that end in the future, as in 2099. Shifted dates start there too."""
     today = day_of(date.today())
-    return (periods["end_day"] > today) & bool(
-        len(periods) and periods["start_day"].median() <= today
-    )
+    is_shifted = not periods.empty and periods["start_day"].median() > today
+    return (periods["end_day"] > today) & (not is_shifted)
 
 
 def _closed(cdm: Cdm, periods: pd.DataFrame) -> pd.DataFrame:
     """End open periods with the data. Nobody is at risk of an event that cannot yet be recorded."""
-    is_open = open_ended(periods)
+    is_open, today = open_ended(periods), day_of(date.today())
     if not (is_open.any() or cdm.is_rehearsal):
         return periods
-    known_days = [*periods["start_day"][periods["start_day"] <= day_of(date.today())].nlargest(1)]
-    known_days += [
-        *periods["end_day"][~is_open].nlargest(1),
-        _last_record(cdm, day_of(date.today())),
-    ]
-    closed = periods.assign(end_day=periods["end_day"].mask(is_open, max(known_days)))
+    days = periods[["start_day", "end_day"]].to_numpy()
+    data_end = np.max(days, where=days <= today, initial=_last_record(cdm, today))
+    closed = periods.assign(end_day=periods["end_day"].mask(is_open, data_end))
     return closed[closed["start_day"] <= closed["end_day"]].reset_index(drop=True)
 
 
 def _last_record(cdm: Cdm, until: int) -> int:
-    return int(
-        cdm.query("last_record", {"horizon": {"last_day": [until]}})["last_day"].fillna(0)[0]
-    )
+    found = cdm.query("last_record", {"horizon": {"last_day": [until]}})
+    return int(found["last_day"].fillna(0).iloc[0])
 
 
 def _usable(anchors: Anchors) -> Anchors:

@@ -42,6 +42,12 @@ class Survival(PatientTable):
     def events(self) -> int:
         return int(self._frame["event"].sum())
 
+    def one_row_each(self) -> pd.DataFrame:
+        """The frame with each person's rows joined again. Covariates are as they were at entry."""
+        first, last = (self._frame.drop_duplicates("person_id", keep=k) for k in ("first", "last"))
+        at_exit = ("exit_date", "exit", "event", "competing_death")
+        return first.assign(**{name: last[name].array for name in at_exit}).reset_index(drop=True)
+
     def headline(self) -> str:
         since = "birth" if self.time_scale == "age" else "entry"
         unconfirmed = f", {self.unconfirmed:,} unconfirmed" if self.unconfirmed else ""

@@ -18,6 +18,8 @@ from omopcohort.similarity.ranking import Ranking
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#66707a"
 PROFILE_FEATURES = 15
 LARGEST_LOG_RATIO = 12
+# The ticks in each decade, for an axis that spans up to a given ratio.
+TICKS = {10: (1, 1.25, 1.5, 2, 3, 4, 6, 8), 500: (1, 2, 5), np.inf: (1,)}
 STYLE: Any = {
     "font.size": 10,
     "text.parse_math": False,
@@ -53,9 +55,8 @@ def _rows_of(labels: pd.Series, inches_per_row: float) -> tuple[Figure, Axes]:
 
 
 def _forest(rows: pd.DataFrame, labels: pd.Series, measure: str) -> Figure:
-    figure, axes = _rows_of(
-        labels.where(rows["status"] == OK, labels + " (" + rows["status"] + ")"), 0.35
-    )
+    notes = (" (" + rows["status"] + ")").where(rows["status"] != OK, "")
+    figure, axes = _rows_of(labels + notes, 0.35)
     limited = rows[["lower", "coef", "upper"]].clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
     lower, ratio, upper = np.exp(limited.to_numpy().T)
     places = np.arange(len(rows))
@@ -64,13 +65,7 @@ def _forest(rows: pd.DataFrame, labels: pd.Series, measure: str) -> Figure:
     axes.plot(ratio, places, "o", color=BLUE)
     left, right = np.nanmin([*lower, 0.8]) / 1.1, np.nanmax([*upper, 1.25]) * 1.1
     axes.set(xscale="log", xlim=(left, right), xlabel=f"{measure}, with 95% interval")
-    steps = (
-        (1, 1.25, 1.5, 2, 3, 4, 6, 8)
-        if right / left < 10
-        else (1, 2, 5)
-        if right / left < 500
-        else (1,)
-    )
+    steps = next(ticks for widest, ticks in TICKS.items() if right / left < widest)
     axes.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_locator(ticker.NullLocator())

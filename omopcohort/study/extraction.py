@@ -126,10 +126,10 @@ def _definitions(study: Study, cdm: Cdm, maps: Callable[[str], Any], doing: str)
                 source: Any = CohortTable(cohort.cohort_id, cohort.table, cohort.table_schema)
             elif cohort.atlas:
                 source = read_cohort(study.folder / cohort.atlas)
+            elif cohort.file:
+                source = study.folder / cohort.file
             else:
-                source = (
-                    study.folder / cohort.file if cohort.file else defined[cohort.first_occurrence]
-                )
+                source = defined[cohort.first_occurrence]
             defined[name] = build_cohort(
                 cdm,
                 source,

@@ -96,7 +96,11 @@ def _compare(survival: Survival, section: AssociationSection, study: Study, cdm:
             f"{survival.attrition.remaining:,} people at risk ({survival.attrition.losses()})."
             + missing_tables_note(cdm)
         )
-    return compare_models(survival, **keys_of(section, ComparisonSettings))
+    # The table is shared, and may have been split for another association's sake.
+    used = (study.covariates.get(name) for name in (section.exposure, *section.covariates))
+    is_split = any(covariate and covariate.kind == "time_varying" for covariate in used)
+    rows = survival if is_split else survival.one_row_each()
+    return compare_models(rows, **keys_of(section, ComparisonSettings))
 
 
 def _review_settings(study: Study, name: str) -> dict[str, Any]:

@@ -48,6 +48,10 @@ exposure = "smoking"
 covariates = ["obese", "treated", "last_a1c"]
 models = ["cox"]
 
+[associations.plain]
+survival = "all"
+exposure = "smoking"
+
 [reviews.diabetes]
 cohort = "smokers"
 surrogate = "infarction"
@@ -78,6 +82,10 @@ def test_it_runs_and_parses_each_file_once(folder, monkeypatch):
     assert (set(parsed.values()), len(parsed) > 8) == ({1}, True)
     smoking = findings.associations["main"].to_frame().iloc[0]
     assert smoking["lower"] < 0.693 < smoking["upper"]
+    outcome = oc.Phecode("102", folder / "cdm.truth" / "phecodes")
+    alone = oc.extract_survival(folder / "cdm", outcome, covariates={"smoking": 2000000038})
+    expected = oc.compare_models(alone, "smoking").to_frame()
+    pd.testing.assert_frame_equal(findings.associations["plain"].to_frame(), expected)
     results = folder / "run" / "results"
     phenome = pd.read_csv(results / "phenomes/all/phecodes.csv", index_col="name")
     assert phenome.loc["Myocardial infarction", "events"] == findings.survival["all"].events
