@@ -52,7 +52,11 @@ class ChartReview:
         self._design = Design.of(cohort, settings.covariates)
         surrogate = flags(cohort, settings.surrogate).astype(np.float64)
         self._sat = Sat(
-            self._design.with_intercept(), surrogate, settings.method, settings.case_share
+            self._design.with_intercept(),
+            self._design.centre,
+            surrogate,
+            settings.method,
+            settings.case_share,
         )
 
     @classmethod

@@ -19,7 +19,8 @@ PILOT_DESIGN = "sgs"
 @dataclass(frozen=True)
 class Sat:
     design: Floats
-    """(people, terms), with the intercept first."""
+    """(people, terms), centred, with the intercept first."""
+    centre: Floats
     surrogate: Floats
     method: str
     case_share: float
@@ -37,7 +38,9 @@ class Sat:
             cases = [row for wave in waves for row in wave.draws if labels[row]]
             sensitivity = float(self.surrogate[cases].mean())
             stand_in = two_wave.expected_outcome(self.surrogate, risk, sensitivity)
-        return self.method, two_wave.most_informative(self.design, risk, stand_in)
+        # The error to be minimised is that of the coefficients as reported, which are not centred.
+        as_given = self.design + np.append(0, self.centre)
+        return self.method, two_wave.most_informative(as_given, risk, stand_in)
 
     def fit(self, waves: Sequence[Wave], labels: Mapping[int, int]) -> Maximum:
         draws = np.concatenate([wave.draws for wave in waves])

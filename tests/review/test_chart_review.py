@@ -198,3 +198,18 @@ def test_copies_of_a_list_are_read_and_must_agree(tmp_path):
     with pytest.raises(oc.DataError, match="give different labels"):
         advance(review, tmp_path, [20], correct=True)
     assert len(review.unanswered()) == 1
+
+
+def test_the_second_wave_follows_the_papers_formula(tmp_path):
+    frame = FRAME.assign(b=FRAME["b"] + 3)
+    review = start(frame, method="sat-s", folder=tmp_path)
+    answer(review, 300)
+    review.draw(800)
+    ledger = pd.read_json(tmp_path / "ledger.jsonl", lines=True, precise_float=True)
+    pilot, second = (wave for _, wave in ledger[ledger["kind"] == "wave"].iterrows())
+    x, y = sm.add_constant(frame[["a", "b"]]).to_numpy(), np.array([*TRUTH.values()])
+    rows, weights = pilot["draws"], 1 / np.array(pilot["probabilities"])
+    p = sm.GLM(y[rows], x[rows], sm.families.Binomial(), var_weights=weights).fit().predict(x)
+    influence = np.linalg.norm(x @ np.linalg.inv(x.T * (p * (1 - p)) @ x), axis=1)
+    sizes = np.abs(frame["surrogate"].to_numpy() - p) * influence
+    assert second["probabilities"] == pytest.approx((sizes / sizes.sum())[second["draws"]])
