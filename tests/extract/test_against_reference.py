@@ -1,5 +1,7 @@
 """The product and a plain reading of the rules agree on random, dirty, tiny CDMs."""
 
+from random import Random
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -10,45 +12,42 @@ from omopcohort.extract.windows import label
 from tests.support import reference
 from tests.support.tiny import FEMALE, MALE, day, write_cdm
 
-IDS = [1, 2, -3, 2**62 + 1]
+IDS = [*range(1, 39), -3, 2**62 + 1]
+UNKNOWN = 99
 # Few enough days that records, entries and ends often coincide, and gaps of 30 and 31 days occur.
-days = st.sampled_from([-400, -20, 0, 1, 9, 10, 11, 41, 42, 43, 100, 101, 160, 161, 190, 400])
-ids = st.sampled_from([*IDS, *IDS, 99])
-concepts = st.sampled_from([0, 1, 1, 2, 3])
-records = st.lists(st.tuples(ids, concepts, days), max_size=10)
-births = st.tuples(
-    st.sampled_from([MALE, FEMALE, 0, 8551, None]),
-    st.sampled_from([1950, 1950, 1950, 1950, 2009, 2010, 2010, 2011, None]),
-    st.sampled_from([None, 1, 2, 13]),
-    st.sampled_from([None, 1, 10, 30]),
-)
-labs = st.tuples(
-    *(ids, concepts, days),
-    st.sampled_from([None, None, 0, 4172703, 4172704]),
-    st.sampled_from([None, 0.0, -1.5, 0.1, 5.2, 7.3]),
-    st.sampled_from([None, 0, 8840]),
-)
-long_periods = st.tuples(ids, st.sampled_from([-400, -20, 0]), st.sampled_from([10, 100, 400]))
-cdms = st.fixed_dictionaries(
-    {
-        "person": st.tuples(*(births.map(lambda row, p=p: (p, *row)) for p in IDS)).map(
-            lambda rows: [*rows, rows[0]]
-        ),
-        "observation_period": st.lists(st.tuples(ids, days, days) | long_periods, min_size=6)
-        | st.lists(long_periods, max_size=4),
-        "visit_occurrence": st.lists(
-            st.tuples(ids, st.just(9), days, st.none() | days), min_size=5
-        ),
-        "death": st.lists(st.tuples(ids, days), max_size=3),
-        "condition_occurrence": st.lists(st.tuples(ids, concepts, days), min_size=4, max_size=14),
-        "drug_exposure": records,
-        "procedure_occurrence": records,
-        "measurement": st.lists(labs, max_size=16),
-        "concept": st.just([(1, "One"), (3, "Three")]),
-        "concept_ancestor": st.sampled_from([[], [(1, 2)], [(1, 1), (1, 2), (1, 2)]]),
+DAYS = [-400, -20, 0, 1, 9, 10, 11, 41, 42, 43, 100, 101, 160, 161, 190, 400]
+CONCEPTS = [0, 1, 1, 2, 3]
+
+
+def rows(random, most, *columns):
+    """Up to `most` rows for each person, with a random choice from each column."""
+    people = [p for p in (*IDS, UNKNOWN) for _ in range(random.randint(0, most))]
+    return [(person, *map(random.choice, columns)) for person in people]
+
+
+def random_cdm(random):
+    sexes, years = [MALE, FEMALE, 0, 8551, None], [*[1950] * 8, 2009, 2010, 2010, 2011, None]
+    births = sexes, years, [None, 1, 2, 13], [None, 1, 10, 30]
+    people = [(person, *map(random.choice, births)) for person in IDS]
+    periods = rows(random, 3, DAYS, DAYS) + rows(random, 1, [-400, -20, 0], [10, 100, 400])
+    labs = [None, None, 0, 4172703, 4172704], [None, 0.0, -1.5, 0.1, 5.2, 7.3], [None, 0, 8840]
+    return {
+        "person": [*people, people[0]],
+        "observation_period": periods if random.random() < 0.9 else [],
+        "visit_occurrence": rows(random, 4, [9], DAYS, [None, *DAYS]),
+        "death": rows(random, 2, [-30_000, *DAYS, *DAYS[-6:] * 3])[::2],
+        "condition_occurrence": rows(random, 4, CONCEPTS, DAYS),
+        "drug_exposure": rows(random, 1, CONCEPTS, DAYS),
+        "procedure_occurrence": rows(random, 1, CONCEPTS, DAYS),
+        "measurement": rows(random, 5, [0, 2, 3, 3, 3], DAYS, *labs),
+        "concept": [(1, "One"), (3, "Three")],
+        "concept_ancestor": random.choice([[], [(1, 2)], [(1, 1), (1, 2), (1, 2)]]),
     }
-)
-cohorts = st.lists(st.tuples(ids, days), min_size=3, max_size=8)
+
+
+randoms = st.integers(0, 2**32).map(Random)
+cdms = randoms.map(random_cdm)
+cohorts = randoms.map(lambda random: rows(random, 3, DAYS))
 WINDOWS = [(None, -1), (-10, 0), (0, 0), (1, 90), (None, None)]
 
 
@@ -72,7 +71,7 @@ def as_cohort(entries):
     return pd.DataFrame([(p, day(d)) for p, d in entries], columns=["person_id", "index_date"])
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cdms, cohorts, st.lists(st.sampled_from(WINDOWS), min_size=1, unique=True))
 def test_features(connect, tables, entries, windows):
     with connect(tables) as cdm:
@@ -88,7 +87,7 @@ def test_features(connect, tables, entries, windows):
     assert features.attrition.remaining == len(features.rows)
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(
     cdms,
     st.sampled_from([(1, 1), (1, 2), ("death", 1)]),
