@@ -119,7 +119,7 @@ class ChartReview:
         size = DrawSettings.of(size=size).size
         with self._ledger.writing():
             waves = self._ledger.waves
-            if not self._unanswered():
+            if not self.unanswered():
                 self._draw_wave(waves, size)
             elif size != len(waves[-1].draws):
                 raise DataError(f"{self._waiting()} Record them before drawing another wave.")
@@ -161,7 +161,7 @@ class ChartReview:
         """The logistic model of the true outcome, from every wave's labels."""
         self._ledger.refresh()
         waves, labels = self._ledger.waves, self._ledger.labels
-        if not waves or self._unanswered():
+        if not waves or self.unanswered():
             raise DataError(
                 self._waiting() if waves else "Draw a wave and record its labels first."
             )
@@ -228,9 +228,6 @@ class ChartReview:
         review_ids = [review_id(*at, chart) for at, chart in zip(places, ids, strict=True)]
         return pd.DataFrame({REVIEW_ID: pd.Series(review_ids, ids.index, str), ids.name: ids})
 
-    def _unanswered(self) -> int:
-        return sum(len(wave.listed) for wave in self._ledger.waves) - len(self._ledger.labels)
-
     def _waiting(self) -> str:
-        waiting = counted(self._unanswered(), "label")
+        waiting = counted(len(self.unanswered()), "label")
         return f"Wave {len(self._ledger.waves)} is waiting for {waiting}."

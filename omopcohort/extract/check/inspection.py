@@ -45,6 +45,7 @@ class _Inspection:
         self._cdm = cdm.without_warnings()
         self._findings: list[Finding] = []
         self._tables: list[TableFacts] = []
+        self._rules: dict[str, int] = {}
 
     def run(self) -> Health:
         people, periods = self._population()
@@ -75,12 +76,12 @@ class _Inspection:
             if usable.empty:
                 self._findings.append(finding("nobody", "person", len(people)))
             counts = self._cdm.query("period_faults", None, None, **self._rules).iloc[0].to_dict()
+            is_open = open_ended(periods)
             if has_periods:
-                closed = periods[~open_ended(periods)]
-                days = _dates(periods["start_day"].min(), closed["end_day"].max())
+                days = _dates(periods["start_day"].min(), periods["end_day"][~is_open].max())
                 self._tables.append(TableFacts("observation_period", counts["stored_rows"], *days))
                 counts["overlapping_period"] = counts["usable_rows"] - len(periods)
-            counts["no_periods"], counts["open_period"] = not has_periods, open_ended(periods).sum()
+            counts["no_periods"], counts["open_period"] = not has_periods, is_open.sum()
             counts["never_observed"] = (~usable.isin(periods["person_id"])).sum()
             self._note("observation_period", counts)
         return people, periods
